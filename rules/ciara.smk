@@ -4,7 +4,7 @@ rule score_genes:
         expression=rules.quality_control.output.expression,
         neighbours=rules.build_knn.output.neighbours,
     output:
-        scores=CIARA_WORK / "scores.parquet",
+        scores=CIARA_WORK / "scores.npz",
     log:
         CIARA_LOGS / "score_genes.log",
     conda:

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from rarecells.io.expression import Expression
+from rarecells.kernels.cells.columns import cells_per_gene
 from rarecells.kernels.cells.evidence import Evidence, Group, column_sums, compare, sparse_gene_sums
-from rarecells.kernels.cells.localization import cells_per_gene
 from rarecells.kernels.cells.neighbours import unit_rows
 
 Indices = NDArray[np.intp]
@@ -37,7 +37,7 @@ class Cells:
     def prepare(
         cls, expression: Expression, components: NDArray[np.float32], neighbours: NDArray[np.int32], batches: Indices
     ) -> Self:
-        return cls(expression.at_median_depth().log_normalised(), unit_rows(components), neighbours, batches)
+        return cls(expression.at_median_depth.log_normalised(), unit_rows(components), neighbours, batches)
 
     def __len__(self) -> int:
         return len(self.directions)

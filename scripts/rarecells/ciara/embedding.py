@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rarecells.io.expression import Expression
-from rarecells.kernels.cells.localization import cells_per_gene
+from rarecells.kernels.cells.blocks import n_threads
+from rarecells.kernels.cells.columns import cells_per_gene
 from rarecells.kernels.cells.lsi import latent_semantic_components
 from rarecells.kernels.cells.pca import principal_components
 from rarecells.kernels.cells.variable_genes import most_variable, standardised_variance
@@ -30,11 +31,9 @@ def find_variable_genes(expression: Expression, n_genes: int) -> NDArray[np.intp
 def correct_batches(components: NDArray[np.float32], batches: NDArray[np.intp], seed: int) -> NDArray[np.float32]:
     if not batches.any() or len(batches) < FEWEST_TO_CORRECT or components.shape[1] < 2:
         return components
-    import numba
     from harmonypy import run_harmony
 
-    threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-    harmony = run_harmony(components, {"batch": batches}, "batch", verbose=False, random_state=seed, ncores=threads)
+    harmony = run_harmony(components, {"batch": batches}, "batch", verbose=False, random_state=seed, ncores=n_threads())
     return np.asarray(harmony.Z_corr, np.float32)
 
 
@@ -51,14 +50,14 @@ def reduce(expression: Expression, features: NDArray[np.intp], options: Embeddin
     """The principal components of these features, in the way that suits the modality and the preset."""
     match options.modality, options.preset:
         case "atac", "paper":
-            values = expression.at_median_depth().log_normalised(features)
+            values = expression.at_median_depth.log_normalised(features)
             return principal_components(values, options.n_components, scaling="none")
         case "atac", _:
-            peaks = expression.counts[:, features] if options.hvg_column else expression.counts
+            peaks = expression.of_genes(features) if options.hvg_column else expression.counts
             return latent_semantic_components(peaks, options.n_components)
         case _, "paper":
             return principal_components(expression.log_normalised(features), options.n_components)
-    values = expression.at_median_depth().log_normalised(features)
+    values = expression.at_median_depth.log_normalised(features)
     return principal_components(values, options.n_components, scaling="pareto")
 
 

@@ -15,7 +15,7 @@ from rarecells.errors import InputError
 from rarecells.io.expression import Expression
 from rarecells.io.gene_lists import read_marker_lists, read_orthologs
 from rarecells.io.matrices.features import without_version
-from rarecells.kernels.cells.localization import cells_per_gene
+from rarecells.kernels.cells.columns import cells_per_gene
 
 LEAST_SHARED_GENES = 0.02
 """Of the shorter gene list. Two species share a few symbols, such as C3, by accident."""

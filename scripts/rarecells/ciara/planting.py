@@ -14,7 +14,7 @@ from rarecells.ciara.scores import score_background
 from rarecells.detection import rerun_sizes, trial_rows
 from rarecells.errors import InputError
 from rarecells.io.expression import Expression
-from rarecells.kernels.cells.localization import cells_per_gene
+from rarecells.kernels.cells.columns import cells_per_gene
 from rarecells.options.ciara import CallOptions
 from rarecells.options.report import CellPlantingOptions
 from rarecells.simulate.counts import draw_counts

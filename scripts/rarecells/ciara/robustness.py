@@ -100,7 +100,7 @@ def hold_out_markers(result: Result, **options: Any) -> Findings:
         if len(kept):
             marked = genes.assign(**{KEPT_FEATURES: np.isin(np.arange(len(genes)), kept)})
             without = result.options.model_copy(update={"hvg_column": KEPT_FEATURES})
-            components = embed(replace(result.expression, genes=marked), without, result.seed).components
+            components = embed(replace(result.expression, gene_table=marked), without, result.seed).components
             # As in the paper, the markers are kept out of the graph but may be among the genes that are clustered on.
             embedding = result.embedding._replace(components=components)
             neighbours = find_neighbours(components, result.options)

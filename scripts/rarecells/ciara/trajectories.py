@@ -16,7 +16,7 @@ from rarecells.ciara.result import MARKERS_SHOWN, Result
 from rarecells.errors import InputError, suggest
 from rarecells.io.expression import Expression
 from rarecells.kernels.cells import diffusion
-from rarecells.kernels.cells.localization import cells_per_gene
+from rarecells.kernels.cells.columns import cells_per_gene
 from rarecells.kernels.cells.neighbours import nearest_neighbours, unit_rows
 from rarecells.kernels.cells.trends import fit_trends
 from rarecells.options.further import TrajectoryOptions

@@ -1,5 +1,7 @@
 """The counts that passed QC, in the form that CIARA's stages share and that the workflow keeps between them."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -7,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
@@ -15,6 +16,7 @@ from rarecells.errors import InputError, suggest
 from rarecells.io.output import replacing
 
 if TYPE_CHECKING:
+    import pandas as pd
     from anndata import AnnData
 
 TARGET_TOTAL = 1e4
@@ -32,19 +34,20 @@ class Expression:
     """(cells, genes), float32."""
     scale: NDArray[np.float32]
     """(cells,)."""
-    cells: pd.DataFrame
-    genes: pd.DataFrame
+    cell_table: pd.DataFrame | Path
+    gene_table: pd.DataFrame | Path
+    """A file is read on first use, so that a job which needs only the numbers loads no pandas."""
     layout: dict[str, NDArray[Any]] = field(default_factory=dict)
     """The user's own `embedding` and `neighbours`, where given."""
 
     @classmethod
-    def from_anndata(cls, adata: "AnnData", *, binarise: bool = False) -> Self:
+    def from_anndata(cls, adata: AnnData, *, binarise: bool = False) -> Self:
         """From what `io.counts` returns. Values that are already normalised come back unchanged from log1p."""
         counts = csr_array(adata.X)
         if binarise:
             counts = csr_array((np.ones_like(counts.data), counts.indices, counts.indptr), shape=counts.shape)
         if adata.uns["rarecells"]["normalised"] and not binarise:
-            # One count is a cell's commonest value. Its very smallest may be a fraction, left by a correction.
+            # One count is taken as a cell's 10th percentile. Its smallest may be a fraction, left by a correction.
             values, sizes = np.expm1(counts.data), np.diff(counts.indptr)
             rows = (values[start:stop] for start, stop in pairwise(counts.indptr))
             lows = (np.partition(row, len(row) // 10)[len(row) // 10] if len(row) else 1 for row in rows)
@@ -54,6 +57,14 @@ class Expression:
             totals = counts.sum(axis=1)
             scale = (TARGET_TOTAL / np.where(totals > 0, totals, TARGET_TOTAL)).astype(np.float32)
         return cls(counts, scale, adata.obs, adata.var)
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        return as_frame(self.cell_table)
+
+    @cached_property
+    def genes(self) -> pd.DataFrame:
+        return as_frame(self.gene_table)
 
     @cached_property
     def depth(self) -> NDArray[np.float32]:
@@ -66,15 +77,22 @@ class Expression:
         if "symbol" not in self.genes:
             return self.genes.index
         symbols = self.genes["symbol"].astype("string").fillna("").to_numpy(object)
-        return pd.Index(np.where(symbols == "", self.genes.index, symbols))
+        return self.genes.index.where(symbols == "", symbols).rename(None)
+
+    def of_genes(self, genes: NDArray[np.intp]) -> csr_array:
+        """The counts of these distinct genes."""
+        from rarecells.kernels.cells.columns import take_columns
+
+        return take_columns(self.counts, genes)
 
     def log_normalised(self, genes: NDArray[np.intp] | None = None) -> csr_array:
         """(cells, genes), for all genes or for the given ones, which must be in rising order."""
-        counts = self.counts if genes is None else self.counts[:, genes]
+        counts = self.counts if genes is None else self.of_genes(genes)
         values = np.repeat(self.scale, np.diff(counts.indptr))
         np.log1p(np.multiply(values, counts.data, out=values), out=values)
         return csr_array((values, counts.indices, counts.indptr), shape=counts.shape)
 
+    @cached_property
     def at_median_depth(self) -> Self:
         """Normalised to the depth of a typical cell, in place of 10,000.
 
@@ -103,8 +121,8 @@ class Expression:
     def batches(self, column: str | None) -> NDArray[np.intp]:
         """Each cell's batch, numbered from 0."""
         if column is None:
-            return np.zeros(len(self.cells), np.intp)
-        batches = pd.factorize(self.cell_labels(column, "batch_column"), sort=True)[0]
+            return np.zeros(len(self.scale), np.intp)
+        batches = self.cell_labels(column, "batch_column").factorize(sort=True)[0]
         if batches.any() and np.median(np.bincount(batches)[batches]) < SMALLEST_BATCH:
             raise InputError(
                 f'batch_column is "{column}", but most cells are in batches of under {SMALLEST_BATCH}: too few '
@@ -136,6 +154,7 @@ class Expression:
             for part in MATRIX_PARTS:
                 np.save(draft / part, getattr(self.counts, part))
             np.save(draft / "scale", self.scale)
+            np.save(draft / "shape", self.counts.shape)
             np.savez(draft / "layout", **self.layout)  # type: ignore[arg-type]
             self.cells.to_parquet(draft / "cells.parquet")
             self.genes.to_parquet(draft / "genes.parquet")
@@ -143,11 +162,17 @@ class Expression:
     @classmethod
     def load(cls, folder: Path) -> Self:
         """The matrix is mapped, not read."""
-        cells, genes = (pd.read_parquet(folder / f"{name}.parquet") for name in ("cells", "genes"))
+        cells, genes = folder / "cells.parquet", folder / "genes.parquet"
         parts = tuple(np.asarray(np.load(folder / f"{part}.npy", mmap_mode="c")) for part in MATRIX_PARTS)
-        counts = csr_array(parts, shape=(len(cells), len(genes)))
+        counts = csr_array(parts, shape=tuple(np.load(folder / "shape.npy")))
         with np.load(folder / "layout.npz") as layout:
             return cls(counts, np.load(folder / "scale.npy"), cells, genes, dict(layout))
+
+
+def as_frame(table: pd.DataFrame | Path) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.read_parquet(table) if isinstance(table, Path) else table
 
 
 def column_of(table: pd.DataFrame, table_name: str, column: str, key: str) -> pd.Series:

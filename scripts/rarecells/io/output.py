@@ -2,6 +2,7 @@
 
 import glob
 import hashlib
+import math
 import os
 import re
 import shutil
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 FORMULA_START = r"^(?=[=+\-@\t\r])"
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 LONGEST_STEM = 60
+NUMBER = "%.10g"
 
 
 def file_stem(name: str) -> str:
@@ -55,8 +57,11 @@ def write_table(table: "pd.DataFrame", path: Path) -> None:
     for name, column in table.items():
         if column.dtype.kind == "b":
             table[name] = column.map({True: "true", False: "false"})
+        elif column.dtype == "float64":
+            # Several times quicker than `float_format`.
+            table[name] = ["" if math.isnan(value) else NUMBER % value for value in column.tolist()]
         elif column.dtype.kind == "O":
             table[name] = column.astype("string[python]").str.replace(FORMULA_START, "'", regex=True)
     table.columns = table.columns.astype(str).str.replace(FORMULA_START, "'", regex=True)
     with replacing(path) as draft:
-        table.to_csv(draft, sep="\t", index=False, float_format="%.10g")
+        table.to_csv(draft, sep="\t", index=False, float_format=NUMBER)

@@ -43,7 +43,10 @@ Contrasts = Annotated[list[tuple[str, str]], AfterValidator(check_contrasts)]
 class Options(BaseModel):
     """A frozen set of options in which an unknown key is an error."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+    # A job imports many sets and checks one, so each builds its validator on first use.
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -51,6 +51,8 @@ def main() -> int:
 
     # The numerical libraries read these once, when the step's module imports them.
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, command.threads))
+    # Pydantic would look for plugins in the metadata of every installed package.
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"
     module, _, name = command.step.rpartition(".")
     rank = next(filter(None, map(os.environ.get, RANK_VARIABLES)), None)
     handler = log_to_stderr(f"{name}, rank {rank}" if rank else name)

@@ -60,10 +60,11 @@ def build_knn(expression: Path, embedding: Path, options: GraphOptions, neighbou
 
 
 def score_genes(expression: Path, neighbours: Path, options: ScoreOptions, scores: Path) -> None:
-    from rarecells.ciara.scores import score_background
+    from rarecells.ciara.scores import score_genes
 
+    arrays = score_genes(load_expression(expression), np.load(neighbours), options)._asdict()
     with replacing(scores) as draft:
-        score_background(load_expression(expression), np.load(neighbours), options).to_parquet(draft)
+        np.savez(draft, **arrays)
 
 
 def call_populations(
@@ -76,19 +77,14 @@ def call_populations(
     tables: Path,
     populations: Path,
 ) -> None:
-    import pandas as pd
-
     from rarecells.ciara.calls import call
+    from rarecells.ciara.scores import Scores
     from rarecells.io.tables import save_tables
 
-    found = call(
-        load_expression(expression),
-        load_embedding(embedding),
-        np.load(neighbours),
-        pd.read_parquet(scores),
-        options,
-        seed,
-    )
+    counts = load_expression(expression)
+    with np.load(scores) as arrays:
+        scored = Scores(**arrays).table(counts)
+    found = call(counts, load_embedding(embedding), np.load(neighbours), scored, options, seed)
     save_tables(found, tables)
     for name, table in found.items():
         write_table(table, populations.with_name(f"{name}.tsv"))

@@ -84,9 +84,7 @@ def without_version(ids: pd.Index) -> pd.Index:
 def is_mitochondrial(features: pd.DataFrame) -> NDArray[np.bool_]:
     """By symbol, by chromosome, or by the Ensembl ids of human and mouse."""
     names = features.index
-    found = (
-        names.str.match(MITOCHONDRIAL_SYMBOL) | names.str.extract(r"(ENS[A-Z]*G\d+)")[0].isin(MITOCHONDRIAL_IDS).array
-    )
+    found = names.str.match(MITOCHONDRIAL_SYMBOL) | names.str.contains(rf"(?:{'|'.join(MITOCHONDRIAL_IDS)})(?:\D|$)")
     for columns, pattern in ((SYMBOL_COLUMNS, MITOCHONDRIAL_SYMBOL), (CHROMOSOME_COLUMNS, r"(?i)(?:chr)?mt?$")):
         if (column := text_column(features, columns)) is not None:
             found = found | column.str.match(pattern).to_numpy(bool)

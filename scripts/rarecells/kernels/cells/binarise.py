@@ -5,8 +5,8 @@ from numba import njit
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from rarecells.kernels.cells.blocks import map_blocks, map_threads
-from rarecells.kernels.cells.localization import cells_per_gene
+from rarecells.kernels.cells.blocks import map_shares, map_threads
+from rarecells.kernels.cells.columns import cells_per_gene
 
 GENES_PER_BLOCK = 512
 
@@ -20,11 +20,11 @@ def _entries_above(
     cuts: NDArray[np.float32],
 ) -> tuple[NDArray[np.integer], NDArray[np.integer]]:
     kept_indptr, kept = np.zeros_like(indptr), np.empty(len(indices) + 1, indices.dtype)
-    n_kept = 0
-    for cell in range(len(scale)):
-        for entry in range(indptr[cell], indptr[cell + 1]):
+    n_kept = np.uint64(0)
+    for cell, factor in enumerate(scale):
+        for entry in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
             kept[n_kept] = indices[entry]
-            n_kept += counts[entry] * scale[cell] > cuts[indices[entry]]
+            n_kept += np.uint64(counts[entry] * factor > cuts[np.uint32(indices[entry])])
         kept_indptr[cell + 1] = n_kept
     return kept_indptr, kept[:n_kept]
 
@@ -44,22 +44,22 @@ def _tally_above(
     scale: NDArray[np.float32],
     cut: np.float32,
     n_genes: int,
-) -> NDArray[np.int64]:
-    tally = np.zeros(n_genes, np.int64)
-    for cell in range(len(scale)):
-        for entry in range(indptr[cell], indptr[cell + 1]):
-            tally[indices[entry]] += counts[entry] * scale[cell] > cut
+) -> NDArray[np.int32]:
+    tally = np.zeros(n_genes, np.int32)
+    for cell, factor in enumerate(scale):
+        for entry in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
+            tally[np.uint32(indices[entry])] += counts[entry] * factor > cut
     return tally
 
 
 def cells_above(counts: csr_array, scale: NDArray[np.float32], cut: float) -> NDArray[np.int64]:
     """The column sums of `above`, without its matrix, which can be nearly as large as the counts."""
 
-    def tally(start: int, stop: int) -> NDArray[np.int64]:
+    def tally(start: int, stop: int) -> NDArray[np.int32]:
         rows = counts.indptr[start : stop + 1]
         return _tally_above(rows, counts.indices, counts.data, scale[start:stop], np.float32(cut), counts.shape[1])
 
-    return np.sum(map_blocks(tally, len(scale)), axis=0)
+    return np.sum(map_shares(tally, len(scale), counts.nnz), axis=0)
 
 
 def order_statistics(counts: csr_array, scale: NDArray[np.float32], ranks: list[int]) -> NDArray[np.float32]:
@@ -75,7 +75,9 @@ def order_statistics(counts: csr_array, scale: NDArray[np.float32], ranks: list[
             places = np.array(ranks) - (n_cells - len(values))
             found[:, gene] = np.where(places >= 0, values[np.maximum(places, 0)], 0)
 
-    map_threads(fill, np.array_split(not_all_zero, len(not_all_zero) // GENES_PER_BLOCK + 1))
+    map_threads(
+        fill, (not_all_zero[start:][:GENES_PER_BLOCK] for start in range(0, len(not_all_zero), GENES_PER_BLOCK))
+    )
     return found
 
 

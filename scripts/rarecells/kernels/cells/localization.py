@@ -6,7 +6,10 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import gammaln
 
-from rarecells.kernels.cells.blocks import map_blocks
+from rarecells.kernels.cells.blocks import map_shares
+from rarecells.kernels.cells.columns import cells_per_gene
+
+GENES_SWEPT_FOR_A_VISIT = 12
 
 
 @njit(cache=True, nogil=True)
@@ -14,14 +17,20 @@ def _best_counts(
     neighbours: NDArray[np.int32], indptr: NDArray[np.integer], indices: NDArray[np.integer], n_genes: int
 ) -> NDArray[np.int32]:
     best, count = np.zeros(n_genes, np.int32), np.zeros(n_genes, np.int32)
+    # A sweep over all genes vectorises, and beats a second visit to the stored ones unless those are very few.
+    sweeps = n_genes * (len(indptr) - 1) < GENES_SWEPT_FOR_A_VISIT * neighbours.shape[1] * indptr[-1]
     for neighbourhood in neighbours:
         for cell in neighbourhood:
-            for gene in indices[indptr[cell] : indptr[cell + 1]]:
-                count[np.uint32(gene)] += 1
-        # A sweep over all genes vectorises, and beats a second visit to the stored ones.
-        for gene in range(n_genes):
-            best[gene] = max(best[gene], count[gene])
-            count[gene] = 0
+            for entry in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
+                count[np.uint32(indices[entry])] += 1
+        if sweeps:
+            for gene in range(n_genes):
+                best[gene], count[gene] = max(best[gene], count[gene]), 0
+            continue
+        for cell in neighbourhood:
+            for entry in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
+                stored = np.uint32(indices[entry])
+                best[stored], count[stored] = max(best[stored], count[stored]), 0
     return best
 
 
@@ -32,9 +41,10 @@ def best_neighbourhood_counts(neighbours: NDArray[np.int32], high: csr_array) ->
     high: (cells, genes); only the positions of its stored entries count.
     """
     return np.max(
-        map_blocks(
+        map_shares(
             lambda start, stop: _best_counts(neighbours[start:stop], high.indptr, high.indices, high.shape[1]),
             len(neighbours),
+            neighbours.shape[1] * high.nnz,
         ),
         axis=0,
     )
@@ -47,9 +57,12 @@ def log_choose(n: NDArray[np.number] | float, k: NDArray[np.number] | float) -> 
 
 def hypergeometric_tail(hits: NDArray[np.integer], n_high: NDArray[np.integer], k: int, n: int) -> NDArray[np.float64]:
     """The chance of `hits` or more of a gene's `n_high` cells among k of the n cells: Fisher's one-sided p-value."""
+    # Few cells are high in a rare gene, so many genes share their terms.
+    sizes = np.flatnonzero(np.bincount(n_high))
     drawn = np.arange(k + 1)[:, None]
-    terms = np.exp(log_choose(n_high, drawn) + log_choose(n - n_high, k - drawn) - log_choose(n, k))
-    return np.minimum((terms * (drawn >= hits)).sum(axis=0), 1)
+    terms = np.exp(log_choose(sizes, drawn) + log_choose(n - sizes, k - drawn) - log_choose(n, k))
+    tails = np.array([terms[least:].sum(axis=0) for least in range(k + 1)])
+    return np.minimum(tails, 1)[hits, np.searchsorted(sizes, n_high)]
 
 
 def smallest_p_values(neighbours: NDArray[np.int32], high: csr_array) -> NDArray[np.float64]:
@@ -59,18 +72,3 @@ def smallest_p_values(neighbours: NDArray[np.int32], high: csr_array) -> NDArray
     """
     n_cells, k = neighbours.shape
     return hypergeometric_tail(best_neighbourhood_counts(neighbours, high), cells_per_gene(high), k, n_cells)
-
-
-@njit(cache=True, nogil=True)
-def _tally(indices: NDArray[np.integer], n_genes: int) -> NDArray[np.int64]:
-    """As `np.bincount`, which would first copy the indices to 64 bits."""
-    tally = np.zeros(n_genes, np.int64)
-    for gene in indices:
-        tally[gene] += 1
-    return tally
-
-
-def cells_per_gene(matrix: csr_array) -> NDArray[np.int64]:
-    """The number of stored entries in each column."""
-    blocks = map_blocks(lambda start, stop: _tally(matrix.indices[start:stop], matrix.shape[1]), matrix.nnz)
-    return np.sum(blocks, axis=0)

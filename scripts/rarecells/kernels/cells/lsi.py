@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from rarecells.kernels.cells.localization import cells_per_gene
+from rarecells.kernels.cells.columns import cells_per_gene
 from rarecells.kernels.cells.pca import principal_components
 
 DEPTH_CORRELATION = 0.6

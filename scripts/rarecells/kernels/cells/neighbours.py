@@ -1,10 +1,12 @@
-"""Nearest neighbours, and the graphs made from them."""
+"""Nearest neighbours, and the graphs made from them. SciPy is imported late, because the search needs none."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 MIN_JACCARD = 1 / 15
 MOST_PICKS = 300
@@ -50,14 +52,16 @@ def nearest_neighbours(
     return np.hstack([cells, others[:, : k - 1]]).astype(np.int32)
 
 
-def neighbourhood_matrix(neighbours: NDArray[np.int32]) -> csr_array:
+def neighbourhood_matrix(neighbours: NDArray[np.int32]) -> "csr_array":
     """(cells, cells), 0/1, a row for each neighbourhood."""
+    from scipy.sparse import csr_array
+
     n_cells, k = neighbours.shape
     ones = np.ones(neighbours.size, np.float32)
     return csr_array((ones, neighbours.flatten(), np.arange(0, neighbours.size + 1, k)), shape=(n_cells, n_cells))
 
 
-def shared_neighbour_graph(neighbours: NDArray[np.int32]) -> csr_array:
+def shared_neighbour_graph(neighbours: NDArray[np.int32]) -> "csr_array":
     """(cells, cells): the Jaccard overlap of each two neighbourhoods, where it is at least 1/15, as in Seurat.
 
     Cells that all look alike pick the same few neighbours, which would join every two of them. Such a hub does not
@@ -65,7 +69,7 @@ def shared_neighbour_graph(neighbours: NDArray[np.int32]) -> csr_array:
     """
     neighbourhoods = neighbourhood_matrix(neighbours)
     is_hub = np.bincount(neighbours.ravel(), minlength=len(neighbours)) > MOST_PICKS
-    shared, to_hubs = neighbourhoods[:, ~is_hub], csr_array(neighbourhoods * (is_hub * MIN_JACCARD))
+    shared, to_hubs = neighbourhoods[:, ~is_hub], (neighbourhoods * (is_hub * MIN_JACCARD)).tocsr()
     graph = shared @ shared.T
     graph.data /= 2 * neighbours.shape[1] - graph.data
     graph.data[graph.data < MIN_JACCARD - 1e-6] = 0

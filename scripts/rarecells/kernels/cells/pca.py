@@ -6,8 +6,10 @@ from typing import Literal
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
+from scipy.linalg.blas import dsymv
 from scipy.sparse import csr_array
-from scipy.sparse.linalg import eigsh
+from scipy.sparse.linalg import LinearOperator, eigsh
+from threadpoolctl import threadpool_limits
 
 from rarecells.kernels.cells.blocks import N_BLOCKS, map_threads
 from rarecells.kernels.cells.variable_genes import mean_and_variance
@@ -37,13 +39,13 @@ def _add_gram_rows(
                     row[np.uint32(genes[np.uint32(second)])] += value * values[np.uint32(second)]
 
 
-def gram_matrix(matrix: csr_array) -> NDArray[np.float64]:
-    """XᵀX, (genes, genes), for a matrix with sorted indices."""
+def upper_gram(matrix: csr_array) -> NDArray[np.float64]:
+    """The upper triangle of XᵀX, (genes, genes), for a matrix with sorted indices."""
     upper = np.zeros((matrix.shape[1],) * 2)
     map_threads(
         lambda stripe: _add_gram_rows(matrix.indptr, matrix.indices, matrix.data, stripe, upper), range(GRAM_STRIPES)
     )
-    return upper + np.triu(upper, 1).T
+    return upper
 
 
 def row_blocks(matrix: csr_array, n_blocks: int) -> list[csr_array]:
@@ -67,11 +69,19 @@ def project(scaled: csr_array, centre: NDArray[np.float64], axes: NDArray[np.flo
 
 def axes_from_gram(scaled: csr_array, centre: NDArray[np.float64], n_components: int) -> NDArray[np.float64]:
     """(genes, components): the leading eigenvectors of (X − centre)ᵀ(X − centre), the largest last."""
-    sums = scaled.sum(axis=0, dtype=np.float64)
-    gram = gram_matrix(scaled) - np.outer(centre, sums) + np.outer(scaled.shape[0] * centre - sums, centre)
-    if len(gram) <= 4 * n_components:
-        return np.linalg.eigh(gram)[1][:, -n_components:]
-    return np.asarray(eigsh(gram, n_components, v0=np.cos(np.arange(len(gram))), tol=1e-6)[1])
+    upper, sums = upper_gram(scaled), scaled.sum(axis=0, dtype=np.float64)
+    excess = scaled.shape[0] * centre - sums
+
+    def times(vector: NDArray[np.float64]) -> NDArray[np.float64]:
+        # Reading the matrix is the cost, and this reads half. BLAS takes the transpose without a copy.
+        return dsymv(1, upper.T, vector, lower=True) - centre * (sums * vector).sum() + excess * (centre * vector).sum()
+
+    if len(upper) <= 4 * n_components:
+        return np.linalg.eigh([times(axis) for axis in np.eye(len(upper))])[1][:, -n_components:]
+    gram = LinearOperator(upper.shape, times, dtype=float)
+    # BLAS's threads would gain little on such short products, and round them by their number.
+    with threadpool_limits(1, "blas"):
+        return np.asarray(eigsh(gram, n_components, v0=np.cos(np.arange(len(upper))), tol=1e-6)[1])
 
 
 def axes_by_iteration(scaled: csr_array, centre: NDArray[np.float64], n_components: int) -> NDArray[np.float64]:
