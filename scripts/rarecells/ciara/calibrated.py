@@ -1,19 +1,20 @@
 """The default route: from the graph to rare populations with q-values. docs/calls.md explains the test."""
 
 import logging
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rarecells.ciara.candidates import Tester
+from rarecells.ciara.candidates import Candidate, Tester
 from rarecells.ciara.cells import Cells
 from rarecells.ciara.clusters import common_clusters
-from rarecells.ciara.describe import gene_log_factors, marker_table, nearest_cluster, stability
+from rarecells.ciara.describe import Describer
 from rarecells.ciara.doublets import find_doublets
 from rarecells.ciara.embedding import Embedding
 from rarecells.ciara.flags import Checker
-from rarecells.ciara.result import MARKERS_SHOWN, Tables
+from rarecells.ciara.result import Tables
 from rarecells.ciara.scores import count_shared_genes, top_genes
 from rarecells.ciara.search import Search
 from rarecells.io.expression import Expression
@@ -44,16 +45,48 @@ def as_table(rows: list[dict[str, object]], columns: dict[str, str]) -> pd.DataF
     return pd.DataFrame(rows, columns=list(columns)).astype(columns)
 
 
-def count_by_sample(population: NDArray[np.object_], names: list[str], samples: pd.Series | None) -> pd.DataFrame:
+def count_by_sample(members: dict[str, NDArray[np.intp]], samples: pd.Series) -> pd.DataFrame:
     """A row for each population in each sample, also where it is absent."""
-    labels = pd.Series("all", range(len(population))) if samples is None else samples
+    codes, names = samples.factorize(sort=True)
+    sizes = np.bincount(codes)
     rows: list[dict[str, object]] = [
-        {"population": name, "sample": sample, "n_cells": n_cells, "fraction": n_cells / len(cells)}
-        for name in names
-        for sample, cells in labels.groupby(labels).indices.items()
-        for n_cells in [np.count_nonzero(population[cells] == name)]
+        {"population": name, "sample": sample, "n_cells": n_cells, "fraction": n_cells / size}
+        for name, cells in members.items()
+        for sample, size, n_cells in zip(names, sizes, np.bincount(codes[cells], minlength=len(sizes)), strict=True)
     ]
     return as_table(rows, {"population": "str", "sample": "str", "n_cells": "int64", "fraction": "float64"})
+
+
+class Found(NamedTuple):
+    calls: list[tuple[Candidate, tuple[str, str] | None]]
+    """Each with the two clusters that it mixes, if it is a group of doublets."""
+    clusters: pd.Series
+    tester: Tester
+    checker: Checker
+
+
+def find_populations(
+    expression: Expression, embedding: Embedding, neighbours: NDArray[np.int32], options: CallOptions
+) -> Found:
+    given = expression.cell_labels(options.cluster_column, "cluster_column") if options.cluster_column else None
+    cells = Cells.prepare(expression, embedding.components, neighbours, expression.batches(options.batch_column))
+    largest = int(options.max_fraction * len(cells))
+    if largest < MIN_CELLS:
+        logger.warning("Even 3 of %d cells are too many to be rare. To search them, raise max_fraction.", len(cells))
+    tester = Tester(cells, top_cells(expression.counts, expression.scale, max(50, len(cells) // 500)))
+    tree = average_linkage(cells.directions, neighbours, 3 * largest + 30)
+    search = Search(tester, tree, largest, options.max_q_value)
+    calls = search.populations()
+
+    is_rare = np.zeros(len(cells), bool)
+    for call in calls:
+        is_rare[call.members] = True
+    if given is not None:
+        clusters = given.reset_index(drop=True)
+    else:
+        clusters = "C" + pd.Series(common_clusters(cells, tree, is_rare, largest) + 1).astype(str)
+    checker = Checker(expression, clusters.mask(is_rare), expression.samples(options.batch_column))
+    return Found([*((call, None) for call in calls), *find_doublets(search, checker)], clusters, tester, checker)
 
 
 def call_rare_populations(
@@ -64,87 +97,44 @@ def call_rare_populations(
     options: CallOptions,
     seed: int,
 ) -> Tables:
-    given = expression.cell_labels(options.cluster_column, "cluster_column") if options.cluster_column else None
-    cells = Cells.prepare(expression, embedding.components, neighbours, expression.batches(options.batch_column))
-    largest = int(options.max_fraction * len(cells))
-    if largest < MIN_CELLS:
-        logger.warning("Even 3 of %d cells are too many to be rare. To search them, raise max_fraction.", len(cells))
-    tester = Tester(cells, top_cells(expression.counts, expression.scale, max(50, len(cells) // 500)))
-    tree = average_linkage(cells.directions, neighbours, 3 * largest + 30)
-    calls = Search(tester, largest, options.max_q_value).populations(tree)
-
-    is_rare = np.zeros(len(cells), bool)
-    for call in calls:
-        is_rare[call.members] = True
-    if given is not None:
-        clusters = given.reset_index(drop=True)
-    else:
-        clusters = "C" + pd.Series(common_clusters(cells, tree, is_rare, largest) + 1).astype(str)
-    samples = expression.samples(options.batch_column)
+    calls, clusters, tester, checker = find_populations(expression, embedding, neighbours, options)
+    logger.info(
+        "%s among %d cells.", f"{len(calls)} rare population(s)" if calls else "No rare population", len(clusters)
+    )
+    n_detected, samples = tester.cells.n_detected, checker.samples
+    tested = np.flatnonzero(n_detected >= MIN_CELLS)
     replicates = samples if samples is None else expression.replicates(samples)
-    checker = Checker(expression, clusters.mask(is_rare), samples)
-    doublets = find_doublets(tester, tree, checker, largest, options.max_q_value)
-    found = [(call, None) for call in calls] + doublets
+    describer = Describer(tester, checker, replicates, len(tested), options, seed)
 
-    population = np.full(len(cells), None)
-    tested = np.flatnonzero(cells.n_detected >= MIN_CELLS)
-    log_factors = np.full(len(expression.genes), -np.inf)
-    rows: list[dict[str, object]] = []
-    marker_rows: list[dict[str, object]] = []
-    for call, doublet_of in found:
-        name = population[call.members] = f"R{len(rows) + 1}"
-        contrast = tester.contrast(call.members, call.without)
-        assert contrast is not None
-        wide = tester.wide_evidence(contrast)
-        factors = gene_log_factors(contrast, wide, call, options.max_q_value)
-        log_factors = np.logaddexp(log_factors, factors - np.log(len(found)))
-        markers = marker_table(tester, contrast, wide, factors, len(tested), options.marker_p_value)
-        gene_names = {"gene": expression.genes.index[markers.index], "symbol": expression.symbols[markers.index]}
-        marker_rows += markers.assign(population=name, **gene_names).to_dict("records")
-        best = markers.index.to_numpy() if len(markers) else contrast.near.best_genes(MARKERS_SHOWN)
-        nearest, higher, lower = nearest_cluster(tester, contrast, checker.clusters)
-        rows.append(
-            {
-                "population": name,
-                "n_cells": len(call.members),
-                "fraction": len(call.members) / len(cells),
-                "q_value": call.q_value,
-                "markers": ", ".join(expression.symbols[best[:MARKERS_SHOWN]]),
-                "nearest_cluster": nearest,
-                "higher_than_nearest": ", ".join(expression.symbols[higher]),
-                "lower_than_nearest": ", ".join(expression.symbols[lower]),
-                "stability": np.nan if doublet_of else stability(tester, contrast, np.random.default_rng(seed)),
-                "gap": call.gap,
-                "n_samples": 1 if samples is None else samples.iloc[call.members].nunique(),
-                "n_replicates": 1 if replicates is None else replicates.iloc[call.members].nunique(),
-            }
-            | checker.check(call.members, contrast.near_cells, best, doublet_of)
-        )
-    logger.info("%s among %d cells.", f"{len(found)} rare population(s)" if found else "No rare population", len(cells))
+    population, log_factors = np.full(len(clusters), None), np.full(len(n_detected), -np.inf)
+    members, rows, marker_rows = {}, [], []
+    for number, (call, doublet_of) in enumerate(calls, 1):
+        name = population[call.members] = f"R{number}"
+        described, members[name] = describer.describe(name, call, doublet_of), call.members
+        rows.append(described.row)
+        marker_rows += described.marker_rows
+        log_factors = np.logaddexp(log_factors, described.gene_log_factors - np.log(len(calls)))
 
     q_values = q_values_from_log_factors(log_factors[tested])
-    genes = pd.DataFrame(
-        {
-            "gene": expression.genes.index[tested],
-            "n_cells": cells.n_detected[tested],
-            "score": scores["score"].reindex(tested, fill_value=1.0),
-            "q_value": q_values,
-            "localized": q_values <= LOCALIZED_Q_VALUE,
-        },
-        index=tested,
-    ).sort_values(["q_value", "score"], kind="stable")
-    top = top_genes(genes, options.n_top_genes)
-    return {
-        "genes": genes,
-        "cells": pd.DataFrame(
-            {
-                "cell": expression.cells.index,
-                "cluster": clusters,
-                "population": pd.array(population, dtype="string"),
-                "n_localized": count_shared_genes(expression, neighbours[:, : options.k], top, options.threshold),
-            }
-        ),
+    genes = {"gene": expression.genes.index[tested], "n_cells": n_detected[tested], "score": 1.0, "q_value": q_values}
+    cells = {"cell": expression.cells.index, "cluster": clusters, "population": pd.array(population, dtype="string")}
+    tables = {
+        "genes": pd.DataFrame(genes | {"localized": q_values <= LOCALIZED_Q_VALUE}, index=tested),
+        "cells": pd.DataFrame(cells),
         "populations": as_table(rows, POPULATION_COLUMNS),
         "markers": as_table(marker_rows, MARKER_COLUMNS),
-        "sample_counts": count_by_sample(population, [str(row["population"]) for row in rows], samples),
+        "sample_counts": count_by_sample(members, pd.Series("all", clusters.index) if samples is None else samples),
     }
+    return with_scores(tables, expression, neighbours, scores, options)
+
+
+def with_scores(
+    tables: Tables, expression: Expression, neighbours: NDArray[np.int32], scores: pd.DataFrame, options: CallOptions
+) -> Tables:
+    """Set all that depends on the published score: each gene's `score` and rank, and each cell's `n_localized`."""
+    genes = tables["genes"].sort_index()
+    genes["score"] = scores["score"].reindex(genes.index, fill_value=1.0)
+    genes = genes.sort_values(["q_value", "score"], kind="stable")
+    top = top_genes(genes, options.n_top_genes)
+    n_localized = count_shared_genes(expression, neighbours[:, : options.k], top, options.threshold)
+    return tables | {"genes": genes, "cells": tables["cells"].assign(n_localized=n_localized)}

@@ -1,15 +1,66 @@
 """Describe a called population: its markers, its nearest cluster and its stability."""
 
+from dataclasses import dataclass
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from rarecells.ciara.candidates import N_MARKERS, Candidate, Contrast, Tester, overlap, scoring_markers
 from rarecells.ciara.cells import Indices, evenly
+from rarecells.ciara.flags import Checker
+from rarecells.ciara.result import MARKERS_SHOWN
 from rarecells.kernels.cells.evidence import Evidence, compare
 from rarecells.kernels.cells.membership import belongs, marker_scores
+from rarecells.options.ciara import CallOptions
 
 N_RESAMPLES = 20
+
+
+class Description(NamedTuple):
+    row: dict[str, object]
+    """Of `populations.tsv`."""
+    marker_rows: list[dict[str, object]]
+    gene_log_factors: NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Describer:
+    tester: Tester
+    checker: Checker
+    replicates: pd.Series | None
+    n_tested: int
+    options: CallOptions
+    seed: int
+
+    def describe(self, name: str, call: Candidate, doublet_of: tuple[str, str] | None) -> Description:
+        tester, checker, members = self.tester, self.checker, call.members
+        genes, symbols = checker.expression.genes.index, checker.expression.symbols
+        contrast = tester.contrast(members, call.without)
+        assert contrast is not None
+        wide = tester.wide_evidence(contrast)
+        factors = gene_log_factors(contrast, wide, call, self.options.max_q_value)
+        markers = marker_table(tester, contrast, wide, factors, self.n_tested, self.options.marker_p_value)
+        best = markers.index.to_numpy() if len(markers) else contrast.near.best_genes(MARKERS_SHOWN)
+        nearest, higher, lower = nearest_cluster(tester, contrast, checker.clusters)
+        row = {
+            "population": name,
+            "n_cells": len(members),
+            "fraction": len(members) / len(tester.cells),
+            "q_value": call.q_value,
+            "markers": ", ".join(symbols[best[:MARKERS_SHOWN]]),
+            "nearest_cluster": nearest,
+            "higher_than_nearest": ", ".join(symbols[higher]),
+            "lower_than_nearest": ", ".join(symbols[lower]),
+            "stability": np.nan if doublet_of else stability(tester, contrast, np.random.default_rng(self.seed)),
+            "gap": call.gap,
+            "n_samples": 1 if checker.samples is None else checker.samples.iloc[members].nunique(),
+            "n_replicates": 1 if self.replicates is None else self.replicates.iloc[members].nunique(),
+        }
+        named = markers.assign(population=name, gene=genes[markers.index], symbol=symbols[markers.index])
+        checks = checker.check(members, contrast.near_cells, best, doublet_of)
+        return Description(row | checks, named.to_dict("records"), factors)
 
 
 def gene_log_factors(contrast: Contrast, wide: Evidence, call: Candidate, max_q_value: float) -> NDArray[np.float64]:

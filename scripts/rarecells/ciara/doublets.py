@@ -3,11 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from rarecells.ciara.candidates import Candidate, Tester, price
+from rarecells.ciara.candidates import Candidate, price
 from rarecells.ciara.cells import MOST_COMPARED, Indices
 from rarecells.ciara.flags import SOUP, TOP_MARKERS, Checker
-from rarecells.ciara.search import PATIENCE, ranked_by_size
-from rarecells.kernels.cells.tree import Tree
+from rarecells.ciara.search import PATIENCE, Search, by_size
 
 DOUBLET_DEPTH = 1.3
 LEAST_DEPTH_Z = 4.0
@@ -21,15 +20,15 @@ def is_deeper(members: Indices, parents: list[Indices], log_depth: NDArray[np.fl
     return bool(excess > max(np.log(DOUBLET_DEPTH), LEAST_DEPTH_Z * error))
 
 
-def find_doublets(
-    tester: Tester, tree: Tree, checker: Checker, largest: int, max_q_value: float
-) -> list[tuple[Candidate, tuple[str, str]]]:
+def find_doublets(search: Search, checker: Checker) -> list[tuple[Candidate, tuple[str, str]]]:
     """Disjoint groups that differ from every cluster, each with the two clusters that it mixes."""
+    tester, tree = search.tester, search.tree
     cells, is_taken = tester.cells, checker.clusters.isna().to_numpy(copy=True)
     log_depth = np.log1p(checker.expression.depth, dtype=float)
     log_depth -= np.array([np.median(log_depth[batch]) for batch in cells.by_batch])[cells.batches]
     found = []
-    for members in (members for ranked in ranked_by_size(cells, tree, largest) for members in ranked[: PATIENCE // 2]):
+    best = (node for nodes in by_size(tree, search.ranked_nodes, search.largest) for node in nodes[: PATIENCE // 2])
+    for members in map(tree.cells, best):
         if is_taken[members].any() or tester.votes(members, members).mean() < LEAST_VOTES:
             continue
         pair = checker.mixture(members, np.zeros(0, np.intp))
@@ -41,7 +40,7 @@ def find_doublets(
         others = (np.setdiff1d(cluster, members) for cluster in checker.by_cluster.values())
         evidence = min(cells.compare(members, cluster).log_factor for cluster in others if len(cluster))
         log_odds = evidence - price(len(members), len(cells)) * min(1, MOST_COMPARED / len(members))
-        if log_odds > -np.log(max_q_value):
+        if log_odds > -np.log(search.max_q_value):
             found.append((Candidate(members, None, log_odds, log_odds, np.nan, np.nan, 0, members, members), pair))
     kept = []
     for candidate, pair in sorted(found, key=lambda each: -each[0].log_odds):

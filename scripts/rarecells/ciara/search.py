@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -45,24 +47,33 @@ def differ(cells: Cells, first: Indices, second: Indices) -> bool:
     return sum(factors) > cost and min(factors) > MUTUAL_PRICE * cost
 
 
-def ranked_by_size(cells: Cells, tree: Tree, largest: int) -> Iterator[list[Indices]]:
-    """For each doubling of size, the cells of the tree's best separated nodes, in order."""
-    nodes = rank_nodes(tree, cells.neighbours, MIN_CELLS, largest)
+def by_size(tree: Tree, ranked: Indices, largest: int) -> Iterator[Indices]:
+    """The nodes of at most `largest` cells, in their order, for each doubling of size."""
+    nodes = ranked[tree.size[ranked] <= largest]
     size_class = np.log2(tree.size[nodes] / MIN_CELLS).astype(int)
-    for each in np.unique(size_class):
-        yield [tree.cells(node) for node in nodes[size_class == each][:MOST_TRIED]]
+    return (nodes[size_class == each][:MOST_TRIED] for each in np.unique(size_class))
 
 
 @dataclass(frozen=True)
 class Search:
     tester: Tester
+    tree: Tree
     largest: int
     max_q_value: float
+
+    @property
+    def largest_tested(self) -> int:
+        return int(OVERSIZE * self.largest) + 1
+
+    @cached_property
+    def ranked_nodes(self) -> Indices:
+        """The best separated first."""
+        return rank_nodes(self.tree, self.tester.cells.neighbours, MIN_CELLS, self.largest_tested)
 
     def is_significant(self, candidate: Candidate | None) -> bool:
         return candidate is not None and candidate.q_value <= self.max_q_value
 
-    def follow(self, ranked: list[Indices], settle: Callable[[Indices], Candidate | None]) -> Iterator[Candidate]:
+    def follow(self, ranked: Indices | list[Indices], settle: Callable[[Any], Candidate | None]) -> Iterator[Candidate]:
         for start in range(0, len(ranked), PATIENCE):
             settled = map_threads(settle, ranked[start : start + PATIENCE])
             found = [candidate for candidate in settled if candidate and self.is_significant(candidate)]
@@ -70,11 +81,11 @@ class Search:
                 return
             yield from found
 
-    def settled_candidates(self, tree: Tree) -> list[Candidate]:
-        cells, most = self.tester.cells, int(OVERSIZE * self.largest) + 1
+    def settled_candidates(self) -> list[Candidate]:
+        cells, most = self.tester.cells, self.largest_tested
         found: list[Candidate] = []
-        for ranked in ranked_by_size(cells, tree, most):
-            found += self.follow(ranked, self.tester.refine)
+        for nodes in by_size(self.tree, self.ranked_nodes, most):
+            found += self.follow(nodes, lambda node: self.tester.refine(self.tree.cells(node)))
         seeds = find_seeds(self.tester.top_cells[:, :SEED_CELLS], len(cells), MOST_TRIED)
         found += self.follow(seeds, lambda seed: self.tester.grow(seed, most))
         return strongest_first({candidate.members.tobytes(): candidate for candidate in found}.values())
@@ -118,9 +129,9 @@ class Search:
                 return True
         return False
 
-    def populations(self, tree: Tree) -> list[Candidate]:
+    def populations(self) -> list[Candidate]:
         """Disjoint calls, the most certain first."""
-        settled = [candidate for candidate in self.settled_candidates(tree) if candidate.gap >= MIN_GAP]
+        settled = [candidate for candidate in self.settled_candidates() if candidate.gap >= MIN_GAP]
         parts = strongest_first(part for part in self.tester.known.values() if part and self.is_significant(part))
         settled_beside, parts_beside = (overlapping(each, len(self.tester.cells)) for each in (settled, parts))
         is_taken = np.zeros(len(self.tester.cells), bool)
