@@ -75,3 +75,42 @@ def test_without_a_test_there_is_still_a_fold_change(design, reason):
 def test_unknown_condition():
     with pytest.raises(InputError, match='condition "b", which no sample has'):
         study({"condition": list("aacc")}, np.random.default_rng(0))
+
+
+def compare(counts, totals, conditions, subjects=None):
+    design = pd.DataFrame({"condition": list(conditions), "subject": subjects})
+    totals = pd.Series(np.broadcast_to(totals, len(design)))
+    return contrasts(pd.DataFrame(counts), totals, design, [("b", "a")]).set_index("population").sort_index()
+
+
+@pytest.mark.parametrize(
+    ("sizes", "depths", "spreads"),
+    [
+        ((30, 30), (5_000, 200_000), (0.3, 0.3)),
+        ((3, 12), (100_000, 100_000), (1, 0.3)),
+        ((4, 8), (100_000, 100_000), (0.8, 0.4)),
+        ((20, 20), (100_000, 100_000), (1, 0.3)),
+    ],
+)
+def test_unequal_depth_or_spread_is_no_change(sizes, depths, spreads):
+    rng, totals, tables = np.random.default_rng(0), np.repeat(depths, sizes), []
+    for _ in range(40):
+        shares = np.geomspace(5e-5, 0.1, 20) * rng.lognormal(0, np.repeat(spreads, sizes), (20, len(totals))).T
+        tables.append(compare(rng.poisson(shares * totals[:, None]), totals, np.repeat(["b", "a"], sizes)))
+    assert np.mean([table["q_value"].min() <= 0.05 for table in tables]) <= 0.05
+    if spreads[0] == spreads[1]:
+        assert abs(np.mean([table["log2_fold_change"][0] for table in tables])) < 0.3
+
+
+@pytest.mark.parametrize("n_carriers", [1, 2])
+def test_what_a_few_replicates_carry_is_no_change(n_carriers):
+    assert compare(5000 * (np.arange(24) < n_carriers), 50_000, "b" * 12 + "a" * 12)["q_value"][0] > 0.05
+
+
+@pytest.mark.parametrize(("others", "note"), [([50, 800], "only the pairs"), ([50, 800, 900, 40, 100, 700], "^$")])
+def test_unpaired_subjects_do_not_spoil_the_pairs(others, note):
+    before = np.array([100, 200, 50, 400, 150, 300])
+    conditions, subjects = "b" * 6 + "a" * 6 + "ba" * (len(others) // 2), [*range(6), *range(6 + len(others))]
+    table = compare([*2 * before, *before, *others], 50_000, conditions, subjects)
+    assert table["log2_fold_change"][0] == pytest.approx(1, abs=0.05) and table["q_value"][0] < 1e-4
+    assert table["note"].str.contains(note).all()

@@ -4,17 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from scipy.special import betaincinv, stdtr
+from scipy.special import betaincinv
 
 from rarecells.errors import InputError, suggest
-
-Array = NDArray[np.floating]
+from rarecells.kernels.count_model import Array, Mask, Stratum, change_test, with_prior
 
 CONFIDENCE = 0.95
-PRIOR_COUNT = 0.5
-PRIOR_DOF = 2
-"""The weight of the other populations' typical variance, in residual degrees of freedom."""
 SMALLEST_FOLD_CHANGE = 1.2
 """The test is for a larger change than this, since a real change in one population moves every other fraction."""
 CONTRAST_COLUMNS = [
@@ -69,23 +64,24 @@ def contrast(
 ) -> pd.DataFrame:
     design = design[design["condition"].isin([condition, reference]) & (totals > 0)]
     sample_totals = totals[design.index].to_numpy(float)
-    members, treated, nuisance = replicates(design, condition, sample_totals)
+    members, treated, subjects, batches = replicates(design, condition, sample_totals)
     found, total = members @ counts.loc[design.index].to_numpy(float), (members @ sample_totals)[:, None]
-    table = pd.DataFrame({"condition": condition, "reference": reference, "population": counts.columns})
-    table["n_condition"], table["n_reference"] = treated.sum(), (~treated).sum()
-    table["note"] = why_no_test(treated, nuisance)
-    if treated.any() and not treated.all():
-        table["fraction_condition"] = (found / total)[treated].mean(axis=0)
-        table["fraction_reference"] = (found / total)[~treated].mean(axis=0)
-        # The prior count grows with the replicate, so that absence looks the same in large and small ones.
-        logs = np.log(found / total + PRIOR_COUNT / total.mean())
-        change = logs[treated].mean(axis=0) - logs[~treated].mean(axis=0)
-        if not why_no_test(treated, nuisance):
-            from scipy.stats import false_discovery_control
+    strata, note = testable_strata(treated, subjects, batches)
+    used = np.isin(np.arange(len(treated)), np.concatenate([each.rows for each in strata])) if strata else True
+    sides = {"condition": treated & used, "reference": ~treated & used}
+    table = pd.DataFrame({"condition": condition, "reference": reference, "population": counts.columns, "note": note})
+    for side, rows in sides.items():
+        table[f"n_{side}"] = rows.sum()
+        table[f"fraction_{side}"] = (found / total)[rows].mean(axis=0) if rows.any() else np.nan
+    if strata and counts.size:
+        from scipy.stats import false_discovery_control
 
-            change, p_values = moderated_test(logs, total, np.column_stack([nuisance, treated]))
-            table["p_value"], table["q_value"] = p_values, false_discovery_control(p_values)
+        change, p_values = change_test(found, total, strata, np.log(SMALLEST_FOLD_CHANGE))
         table["log2_fold_change"] = change / np.log(2)
+        table["p_value"], table["q_value"] = p_values, false_discovery_control(p_values)
+    elif treated.any() and not treated.all():
+        shares = with_prior(found, total) / total
+        table["log2_fold_change"] = np.log2(shares[treated].mean(axis=0) / shares[~treated].mean(axis=0))
     table = table.reindex(columns=CONTRAST_COLUMNS)
     return table.iloc[np.lexsort((-table["log2_fold_change"].abs(), table["q_value"].fillna(1)))]
 
@@ -96,23 +92,44 @@ def indicators(labels: Sequence[object] | pd.Series) -> Array:
     return np.eye(len(distinct))[codes]
 
 
-def replicates(design: pd.DataFrame, condition: str, totals: Array) -> tuple[Array, NDArray[np.bool_], Array]:
+def replicates(design: pd.DataFrame, condition: str, totals: Array) -> tuple[Array, Mask, Array, Array]:
     """Pool technical replicates.
 
-    Returns which samples each replicate holds (replicates, samples), whether it has `condition` (replicates,), and
-    an orthonormal basis (replicates, rank) of what is adjusted for: the mean, the batches and the paired subjects.
+    Returns which samples each replicate holds (replicates, samples), whether it has `condition` (replicates,), its
+    subject (replicates, subjects), and the share of its events in each batch (replicates, batches).
     """
     subjects = [("sample", name) if pd.isna(each) else ("subject", each) for name, each in design["subject"].items()]
     is_treated = (design["condition"] == condition).to_numpy()
     members = indicators(list(zip(subjects, is_treated, strict=True))).T
     shares = members * totals / (members @ totals)[:, None]
-    of_subject = shares @ indicators(subjects)
-    paired = of_subject[:, (of_subject > 0).sum(axis=0) > 1]
-    basis, sizes, _ = np.linalg.svd(np.hstack([shares @ indicators(design["batch"]), paired]), full_matrices=False)
-    return members, members @ is_treated > 0, basis[:, sizes > 1e-9]
+    return members, members @ is_treated > 0, shares @ indicators(subjects), shares @ indicators(design["batch"])
 
 
-def why_no_test(treated: NDArray[np.bool_], nuisance: Array) -> str:
+def testable_strata(treated: Mask, subjects: Array, batches: Array) -> tuple[list[Stratum], str]:
+    """The replicates to test, and a note if that is not all of them.
+
+    Subjects differ far more than the two sides of a pair do, so the paired and the unpaired never share a variance.
+    """
+
+    def stratum(chosen: Mask, *, is_paired: bool) -> Stratum:
+        adjusted = np.hstack([batches, subjects]) if is_paired else batches
+        basis, sizes, _ = np.linalg.svd(adjusted[chosen], full_matrices=False)
+        return Stratum(np.flatnonzero(chosen), treated[chosen], basis[:, sizes > 1e-9], is_paired)
+
+    in_pair = subjects @ ((subjects > 0).sum(axis=0) > 1) > 0
+    pairs, others = stratum(in_pair, is_paired=True), stratum(~in_pair, is_paired=False)
+    if why_no_test(pairs):
+        everyone = stratum(np.ones(len(treated), bool), is_paired=False)
+        if reason := why_no_test(everyone):
+            return [], reason
+        return [everyone], "tested as unpaired: the pairs allow no test of their own" * bool(in_pair.any())
+    if why_no_test(others):
+        return [pairs], "only the pairs were tested: the unpaired subjects allow no test" * (not in_pair.all())
+    return [pairs, others], ""
+
+
+def why_no_test(stratum: Stratum) -> str:
+    treated, nuisance = stratum.treated, stratum.nuisance
     if min(treated.sum(), (~treated).sum()) < 2:
         return "no test is possible: each condition needs at least 2 biological replicates"
     if np.allclose(nuisance @ (nuisance.T @ treated), treated):
@@ -120,29 +137,3 @@ def why_no_test(treated: NDArray[np.bool_], nuisance: Array) -> str:
     if len(treated) <= nuisance.shape[1] + 1:
         return "no test is possible: too few replicates are left after adjusting for batch and subject"
     return ""
-
-
-def weighted_fit(values: Array, variances: Array, predictors: Array) -> tuple[Array, Array, Array]:
-    """For each column of `values`: the last coefficient, its variance, and the weighted mean squared residual."""
-    weighted = predictors.T / variances.T[:, None]
-    covariance = np.linalg.inv(weighted @ predictors)
-    coefficients = (covariance @ weighted @ values.T[..., None])[..., 0]
-    squares = ((values - predictors @ coefficients.T) ** 2 / variances).sum(axis=0)
-    return coefficients[:, -1], covariance[:, -1, -1], squares / (len(predictors) - predictors.shape[1])
-
-
-def moderated_test(logs: Array, totals: Array, predictors: Array) -> tuple[Array, Array]:
-    """The last predictor's effect on each population's log fraction, and the p-value of its being negligible.
-
-    logs: (replicates, populations). totals: (replicates, 1). predictors: (replicates, predictors).
-    A replicate's variance is its counting noise plus a biological part. The typical population's biological part
-    guards against a variance that is small by chance, but never lowers one that is large.
-    """
-    dof = len(predictors) - predictors.shape[1]
-    expected = np.exp(predictors @ np.linalg.lstsq(predictors, logs)[0])
-    counting_noise = (1 - expected).clip(1e-6, 1) / (totals * expected)
-    excess = weighted_fit(logs, np.ones_like(logs), predictors)[2] - counting_noise.mean(axis=0)
-    effect, variance, scale = weighted_fit(logs, counting_noise + max(np.median(excess), 0), predictors)
-    scale = np.maximum(scale, (dof * scale + PRIOR_DOF) / (dof + PRIOR_DOF))
-    distances = np.abs(effect) + np.log(SMALLEST_FOLD_CHANGE) * np.array([[-1], [1]])
-    return effect, stdtr(dof + PRIOR_DOF, -distances / np.sqrt(variance * scale)).sum(axis=0)

@@ -47,7 +47,8 @@ def notes(analysis: Analysis, options: FlareAnalysis, findings: Sequence[Finding
     for (condition, reference), rows in analysis.levels[0].tables["contrasts"].groupby(["condition", "reference"]):
         changed = rows["log2_fold_change"][rows["q_value"] <= RISE_Q_VALUE]
         outcome = f"of all {len(rows)} populations, {(changed > 0).sum()} rose and {(changed < 0).sum()} fell"
-        yield f"In {condition} against {reference}, {rows['note'].iloc[0] or f'{outcome} at q ≤ {RISE_Q_VALUE}'}."
+        said = [f"{outcome} at q ≤ {RISE_Q_VALUE}" * bool(rows["q_value"].notna().any()), rows["note"].iloc[0]]
+        yield f"In {condition} against {reference}, {'; '.join(filter(None, said))}."
     if findings:
         yield (
             f"Rare means at most {wording.percent(options.rare_fraction)} of the events. First come those that match a "
