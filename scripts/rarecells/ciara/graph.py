@@ -1,4 +1,4 @@
-"""Each cell's nearest neighbours. Its job needs neither pandas nor Numba, so this module loads neither."""
+"""Each cell's nearest neighbours. On small data its job needs neither pandas nor Numba, so this loads neither."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,14 +9,19 @@ from rarecells.options.ciara import GraphOptions
 SEARCH_NEIGHBOURS = 16
 
 
+def searched(options: GraphOptions) -> GraphOptions:
+    """With the number of neighbours that is looked for. The calibrated search needs more than the gene score."""
+    return options if options.preset == "paper" else options.model_copy(update={"k": max(options.k, SEARCH_NEIGHBOURS)})
+
+
 def find_neighbours(
     components: NDArray[np.float32], options: GraphOptions, given: NDArray[np.int32] | None = None
 ) -> NDArray[np.int32]:
-    """The first k columns are the neighbourhoods of the gene score. The calibrated search needs more.
+    """The first k columns are the neighbourhoods of the gene score.
 
     `given` is the user's own graph. Where a cell has too few neighbours in it, the embedding supplies the rest.
     """
-    k = options.k if options.preset == "paper" else max(options.k, SEARCH_NEIGHBOURS)
+    k = searched(options).k
     found = nearest_neighbours(components, k, options.metric)
     if given is None:
         return found

@@ -108,6 +108,12 @@ def call_small_clusters(
     """Cluster on the localized genes, sub-cluster what is enriched, and call every small cluster a population."""
     genes = scores.assign(q_value=np.nan, localized=scores["score"] < 1)
     localized = genes.index[genes["localized"]].to_numpy()
+    if not len(localized):
+        logger.warning(
+            "None of %d background genes is localized, so the cells cannot be clustered. Raise `n_cells_high`, or "
+            "remove `preset`.",
+            len(genes),
+        )
     resolutions = sorted({options.resolution, *options.resolutions})
     partitions = cluster_on(expression, np.intersect1d(localized, embedding.variable_genes), resolutions, options, seed)
     if options.cluster_column:

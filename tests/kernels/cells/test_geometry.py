@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from sklearn.decomposition import PCA
 from threadpoolctl import threadpool_limits
 
-from rarecells.kernels.cells import neighbours, pca
+from rarecells.kernels.cells import blocks, inverted_lists, leiden, neighbours, pca
 from rarecells.kernels.cells.neighbours import nearest_neighbours, shared_neighbour_graph, unit_rows
 from rarecells.kernels.cells.tree import average_linkage
 
@@ -55,10 +55,41 @@ def test_the_approximate_search_keeps_the_neighbours_of_rare_cells(monkeypatch):
     assert np.mean([np.isin(a, b) for a, b in zip(exact, found, strict=True)]) > 0.98
 
 
-def test_the_approximate_search_gives_one_result_on_any_number_of_threads():
+@pytest.mark.parametrize("most", [0, 10_000], ids=["igraph", "leidenalg"])
+def test_leiden_finds_separate_groups_and_repeats_itself(monkeypatch, most):
+    monkeypatch.setattr(leiden, "MOST_FOR_LEIDENALG", most)
+    groups = np.repeat([0, 1, 2], [300, 200, 100])
+    points = np.random.default_rng(0).normal(20 * groups[:, None], size=(600, 10))
+    graph = shared_neighbour_graph(nearest_neighbours(points, 10))
+    coarse, fine, again = leiden.leiden(graph, [0.01, 3, 3], 0)
+    np.testing.assert_array_equal(coarse, groups)
+    np.testing.assert_array_equal(fine, again)
+    assert fine.max() > 2
+
+
+def test_a_search_of_all_lists_is_exact_and_in_order(monkeypatch):
+    points = np.random.default_rng(0).normal(3, 1, size=(900, 7))
+    exact = nearest_neighbours(points, 9)
+    monkeypatch.setattr(neighbours, "MOST_FOR_EXACT_SEARCH", 0)
+    monkeypatch.setattr(inverted_lists, "QUERIES_PER_BLOCK", 250)
+    monkeypatch.setattr(inverted_lists, "MOST_IN_A_PRODUCT", 4)
+    assert np.mean(nearest_neighbours(points, 9) == exact) > 0.999
+
+
+@pytest.mark.parametrize("spread", [0, 1], ids=["identical", "short lists"])
+def test_the_approximate_search_gives_each_cell_distinct_neighbours(monkeypatch, spread):
+    monkeypatch.setattr(neighbours, "MOST_FOR_EXACT_SEARCH", 0)
+    monkeypatch.setattr(inverted_lists, "LISTS_PROBED", 1)
+    found = np.sort(nearest_neighbours(np.random.default_rng(0).normal(0, spread, size=(1500, 4)), 20))
+    assert found.min() == 0
+    assert np.diff(found).min() > 0
+
+
+def test_the_approximate_search_gives_one_result_on_any_number_of_threads(monkeypatch):
     points = np.random.default_rng(0).normal(size=(neighbours.MOST_FOR_EXACT_SEARCH + 1, 30))
     found = []
     for threads in (1, 2):
+        monkeypatch.setattr(blocks, "n_threads", lambda count=threads: count)
         with threadpool_limits(threads):
             found.append(nearest_neighbours(points, 16))
     np.testing.assert_array_equal(*found)

@@ -1,11 +1,15 @@
+from unittest.mock import patch
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 from scipy.stats import fisher_exact, mannwhitneyu
 
-from rarecells.kernels.cells.binarise import above, median_cuts, widest_range_cuts
-from rarecells.kernels.cells.localization import smallest_p_values
+from rarecells.kernels.cells import blocks
+from rarecells.kernels.cells.binarise import above, cells_above, median_cuts, widest_range_cuts
+from rarecells.kernels.cells.columns import cells_per_gene, take_columns
+from rarecells.kernels.cells.localization import best_neighbourhood_counts, smallest_p_values
 from rarecells.kernels.cells.neighbours import nearest_neighbours
 from rarecells.kernels.cells.rank_sum import rank_sum_test
 
@@ -38,6 +42,26 @@ def test_high_means_above_the_median(seed, n_cells):
     values, counts = dense * scale[:, None], csr_array(dense)
     found = above(counts, scale, median_cuts(counts, scale)).toarray()
     np.testing.assert_array_equal(found, values > np.median(values, axis=0))
+
+
+@given(seeds, st.integers(1, 12), st.integers(1, 5), st.sampled_from([np.int32, np.int64]))
+def test_columns_are_taken_and_counted_as_by_scipy_on_any_number_of_threads(seed, n_cells, threads, index_type):
+    rng = np.random.default_rng(seed)
+    dense, scale = random_counts(rng, n_cells, 9)
+    counts, genes = csr_array(dense), rng.permutation(9)[: rng.integers(10)]
+    counts.indices, counts.indptr = counts.indices.astype(index_type), counts.indptr.astype(index_type)
+    with patch.multiple(blocks, ENTRIES_WORTH_A_THREAD=1, n_threads=lambda: threads):
+        np.testing.assert_array_equal(take_columns(counts, genes).toarray(), dense[:, genes])
+        np.testing.assert_array_equal(cells_per_gene(counts), (dense > 0).sum(axis=0))
+        np.testing.assert_array_equal(cells_above(counts, scale, 1), (dense * scale[:, None] > 1).sum(axis=0))
+
+
+@given(seeds, st.sampled_from([0.003, 0.3]))
+def test_the_fullest_neighbourhoods_of_sparse_and_of_dense_genes(seed, density):
+    rng = np.random.default_rng(seed)
+    high, neighbours = rng.random((80, 200)) < density, nearest_neighbours(rng.normal(size=(80, 2)), 5)
+    found = best_neighbourhood_counts(neighbours, csr_array(high))
+    np.testing.assert_array_equal(found, high[neighbours].sum(axis=1).max(axis=0))
 
 
 def test_extended_binarisation_takes_the_top_cells_of_the_widest_genes():

@@ -1,4 +1,4 @@
-"""Nearest neighbours, and the graphs made from them. SciPy is imported late, because the search needs none."""
+"""Nearest neighbours, and the graphs made from them. The exact search loads neither SciPy nor Numba."""
 
 from typing import TYPE_CHECKING, Literal
 
@@ -11,7 +11,6 @@ if TYPE_CHECKING:
 MIN_JACCARD = 1 / 15
 MOST_PICKS = 300
 MOST_FOR_EXACT_SEARCH = 30_000
-LISTS_PROBED = 24
 
 
 def unit_rows(points: NDArray[np.floating]) -> NDArray[np.float32]:
@@ -24,8 +23,7 @@ def nearest_neighbours(
 ) -> NDArray[np.int32]:
     """(cells, k): each cell itself, then its nearest cells in order. k is cut down to the number of cells.
 
-    In a large data set, only the nearest lists of a k-means partition are searched. A rare type's cells lie close
-    together, so they share those lists.
+    In a large data set, the search is approximate.
     """
     import faiss
 
@@ -34,15 +32,9 @@ def nearest_neighbours(
     if len(points) <= MOST_FOR_EXACT_SEARCH:
         _, found = faiss.knn(points, points, k)
     else:
-        # Distances are quickest over whole vector registers.
-        points = np.pad(points, [(0, 0), (0, -points.shape[1] % 16)])
-        index = faiss.IndexIVFFlat(faiss.IndexFlatL2(points.shape[1]), points.shape[1], int(3 * len(points) ** 0.5))
-        index.cp.max_points_per_centroid, index.nprobe = 50, LISTS_PROBED
-        index.train(points)
-        index.add(points)
-        # Cells of one list search the same lists, which then stay in the processor's cache.
-        order = np.argsort(index.quantizer.assign(points, 1)[:, 0], kind="stable")
-        found = index.search(points[order], k)[1][np.argsort(order)]
+        from rarecells.kernels.cells.inverted_lists import search_lists
+
+        found = search_lists(points, k)
         # Lists that hold fewer than k cells leave gaps. On several threads, faiss crashes if it gets no query.
         if len(short := np.flatnonzero(found[:, -1] < 0)):
             found[short] = faiss.knn(points[short], points, k)[1]
