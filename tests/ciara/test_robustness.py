@@ -52,6 +52,15 @@ def test_a_sweep_repeats_only_the_stages_that_a_setting_changes(result):
     assert (embed.call_count, find_neighbours.call_count) == (1, 1)
 
 
+def test_a_setting_of_the_gene_score_alone_keeps_the_calls(adata, result):
+    with spy("call") as call, spy("find_neighbours") as find_neighbours:
+        [row] = ciara.sweep_parameters(result, **NOTHING | {"k": [12]})["sweep"].itertuples()
+    assert (call.call_count, find_neighbours.call_count, row.n_surviving) == (0, 0, 1)
+    alone = ciara.run(adata, qc=False, k=12)
+    assert row.correlation == pytest.approx(result.cells["n_localized"].corr(alone.cells["n_localized"]))
+    assert row.correlation < 1
+
+
 def test_held_out_markers_no_longer_draw_their_cells_together(adata):
     result = ciara.run(adata, qc=False, preset="paper")
     name = population_of(result, "rare1")

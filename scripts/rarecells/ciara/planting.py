@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, csr_array
 
+from rarecells.ciara.calibrated import find_populations
 from rarecells.ciara.calls import call
 from rarecells.ciara.embedding import embed
 from rarecells.ciara.graph import find_neighbours
@@ -36,7 +37,7 @@ def plant(
     if (needed := n_markers * len(sizes)) > len(seen):
         raise InputError(f"detection_limit.distinctness: {len(seen)} genes are too few for {n_markers} markers each.")
     quiet = seen[np.argsort(n_detected[seen], kind="stable")[: max(needed, int(QUIET_SHARE * len(seen)))]]
-    counts, planted = expression.counts, []
+    extra, planted = csr_array(expression.counts.shape, dtype=np.float32), []
     for size, genes in zip(sizes, rng.choice(quiet, (len(sizes), n_markers), replace=False), strict=True):
         roomy = hosts[hosts.map(hosts.value_counts()) >= 2 * size]
         if roomy.empty:
@@ -45,11 +46,27 @@ def plant(
         added = draw_counts(np.full((1, n_markers), MARKER_SHARE), np.ones((size, 1)), expression.depth[cells], rng)
         entries = added.tocoo()
         places = cells[entries.row].astype(np.int32), genes[entries.col].astype(np.int32)
-        counts = counts + coo_array((entries.data, places), shape=counts.shape).tocsr()
+        extra = extra + coo_array((entries.data, places), shape=extra.shape).tocsr()
         hosts.iloc[cells] = None
         planted.append(cells)
+    counts = expression.counts + extra
     scale = expression.scale * np.maximum(expression.depth, 1) / np.maximum(counts.sum(axis=1), 1)
     return Expression(counts, scale, expression.cells, expression.genes), planted
+
+
+def population_codes(expression: Expression, options: CallOptions, seed: int) -> NDArray[np.intp]:
+    """Each cell's rare population, or −1. The default route needs no gene scores and no descriptions for that."""
+    embedding = embed(expression, options, seed)
+    neighbours = find_neighbours(embedding.components, options)
+    if options.preset == "paper":
+        tables = call(
+            expression, embedding, neighbours, score_background(expression, neighbours, options), options, seed
+        )
+        return pd.factorize(tables["cells"]["population"])[0]
+    codes = np.full(len(neighbours), -1)
+    for code, (found, _) in enumerate(find_populations(expression, embedding, neighbours, options).calls):
+        codes[found.members] = code
+    return codes
 
 
 def detection_trials(
@@ -68,8 +85,7 @@ def detection_trials(
             changed, planted = plant(expression, hosts, sizes, n_markers, rng)
             if options.modality == "atac":
                 changed.counts.data[:] = 1
-            embedding = embed(changed, options, seed)
-            neighbours = find_neighbours(embedding.components, options)
-            found = call(changed, embedding, neighbours, score_background(changed, neighbours, options), options, seed)
-            rows.append(trial_rows(n_markers, planted, pd.factorize(found["cells"]["population"])[0]))
+            rows.append(trial_rows(n_markers, planted, population_codes(changed, options, seed)))
+            # Or two copies of the counts would be held during the next planting.
+            del changed
     return pd.concat(rows, ignore_index=True)

@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rarecells.ciara.calibrated import with_scores
 from rarecells.ciara.calls import call
 from rarecells.ciara.embedding import Embedding, embed
 from rarecells.ciara.findings import Findings, population_markers, population_members, subset
-from rarecells.ciara.graph import find_neighbours
+from rarecells.ciara.graph import find_neighbours, searched
 from rarecells.ciara.plots.robustness import draw_held_out, draw_subsamples, draw_sweep
 from rarecells.ciara.result import Result, Tables
 from rarecells.ciara.scores import score_background
@@ -42,7 +43,7 @@ def sweep_parameters(result: Result, **options: Any) -> Findings:
     """
     base = result.options
     members, markers = population_members(result.tables), population_markers(result)
-    own_parts = base.part(EmbeddingOptions), base.part(GraphOptions)
+    own_parts = base.part(EmbeddingOptions), searched(base.part(GraphOptions))
 
     @lru_cache(1)
     def embedding(part: EmbeddingOptions) -> Embedding:
@@ -54,13 +55,24 @@ def sweep_parameters(result: Result, **options: Any) -> Findings:
             return result.neighbours
         return find_neighbours(embedding(parts[0]).components, parts[1], result.expression.layout.get("neighbours"))
 
+    @lru_cache(1)
+    def calls(*parts: Any) -> Tables:
+        """The default calls depend on the graph, and not on the gene score."""
+        if parts == own_parts:
+            return result.tables
+        return call_again(result, result.expression, embedding(parts[0]), graph(*parts), base)
+
     runs, survivals = [], []
     for changes in settings(base, SweepOptions.check(options)):
         name = ", ".join(f"{key}={value}" for key, value in changes.items())
         logger.info("Trying %s.", name)
         varied = base.model_copy(update=changes | ({"hvg_column": None} if "n_variable_genes" in changes else {}))
-        parts = varied.part(EmbeddingOptions), varied.part(GraphOptions)
-        found = call_again(result, result.expression, embedding(parts[0]), graph(*parts), varied)
+        parts = varied.part(EmbeddingOptions), searched(varied.part(GraphOptions))
+        if base.preset == "paper":
+            found = call_again(result, result.expression, embedding(parts[0]), graph(*parts), varied)
+        else:
+            scores = score_background(result.expression, graph(*parts), varied)
+            found = with_scores(calls(*parts), result.expression, graph(*parts), scores, varied)
         rows = [
             {"setting": name, "population": each} | survival(members[each], markers[each], found, result.expression)
             for each in members
