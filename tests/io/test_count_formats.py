@@ -10,6 +10,7 @@ import count_files
 from count_files import FORMATS, small_counts
 from rarecells.errors import InputError
 from rarecells.io.counts import read_counts
+from rarecells.io.expression import Expression
 from rarecells.io.matrices import sparse
 from rarecells.options.counts import CountsOptions
 
@@ -196,6 +197,19 @@ def test_only_counts_are_taken_from_a_table(text, genes, tmp_path):
     counts = table(tmp_path, text)
     assert list(counts.var_names) == genes
     np.testing.assert_array_equal(counts.X.toarray(), [[1, 3], [2, 4]])
+
+
+@pytest.mark.parametrize("kind", [">i4", ">f8"])
+def test_big_endian_columns_can_be_grouped_and_stored(kind, tmp_path):
+    adata = ADATA.copy()
+    adata.obs["plate"], adata.var["length"] = (np.arange(adata.n_obs) % 2).astype(kind), np.ones(adata.n_vars, kind)
+    adata.write_h5ad(tmp_path / "counts.h5ad")
+    with h5py.File(tmp_path / "counts.h5ad") as file:
+        assert file["obs/plate"].dtype == kind
+    Expression.from_anndata(read(tmp_path / "counts.h5ad")).save(tmp_path / "stored")
+    stored = Expression.load(tmp_path / "stored")
+    assert stored.batches("plate").tolist() == adata.obs["plate"].tolist()
+    assert (stored.genes["length"] == 1).all()
 
 
 @pytest.mark.parametrize(

@@ -109,9 +109,15 @@ def checked(stored: Stored, options: CountsOptions, source: object) -> AnnData:
 
 
 def to_anndata(stored: Stored, source: object, *, normalised: bool) -> AnnData:
-    cells = with_unique_names(stored.cells, "cell", source)
-    features = with_unique_names(stored.features, "feature", source)
+    cells = with_unique_names(in_native_order(stored.cells), "cell", source)
+    features = with_unique_names(in_native_order(stored.features), "feature", source)
     return AnnData(stored.matrix, cells, features, uns={"rarecells": {"normalised": normalised}})
+
+
+def in_native_order(table: pd.DataFrame) -> pd.DataFrame:
+    """HDF5 may hold big-endian numbers, which pandas can keep but neither group nor store."""
+    swapped = {name: kind for name, kind in table.dtypes.items() if not getattr(kind, "isnative", True)}
+    return table.astype({name: kind.newbyteorder() for name, kind in swapped.items()}) if swapped else table
 
 
 def with_unique_names(table: pd.DataFrame, what: str, source: object) -> pd.DataFrame:
