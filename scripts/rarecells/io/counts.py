@@ -116,7 +116,7 @@ def to_anndata(stored: Stored, source: object, *, normalised: bool) -> AnnData:
 
 def in_native_order(table: pd.DataFrame) -> pd.DataFrame:
     """HDF5 may hold big-endian numbers, which pandas can keep but neither group nor store."""
-    swapped = {name: kind for name, kind in table.dtypes.items() if not getattr(kind, "isnative", True)}
+    swapped = {name: kind for name, kind in table.dtypes.items() if isinstance(kind, np.dtype) and not kind.isnative}
     return table.astype({name: kind.newbyteorder() for name, kind in swapped.items()}) if swapped else table
 
 

@@ -54,7 +54,7 @@ def k_means(points: NDArray[np.float32], count: int) -> tuple[NDArray[np.float32
     """The means, and each point's nearest."""
     model = faiss.Kmeans(points.shape[1], count, niter=10, min_points_per_centroid=1, max_points_per_centroid=50)
     model.train(points)
-    return model.centroids, model.index.assign(points, 1)[:, 0]
+    return np.asarray(model.centroids), model.index.assign(points, 1)[:, 0]
 
 
 def search_lists(points: NDArray[np.float32], k: int) -> NDArray[np.int64]:
