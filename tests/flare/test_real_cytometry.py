@@ -42,3 +42,13 @@ def test_stimulated_b_cells_in_mass_cytometry(shared):
         result.tables["contrasts"].merge(result.tables["populations"]).query("q_value <= 0.05 and log2_fold_change > 1")
     )
     assert any({"CD20+", "pS6+"} <= set(signature.split()) for signature in table["signature"])
+    named = set(" ".join(result.tables["populations"]["signature"]).split())
+    assert {"CD3+", "CD7+", "IgM+", "HLA-DR+"} <= named
+    assert 1.5 < result.zoom(signature={"CD20": "high", "pS6": "high"}).tables["cuts"]["low"][1] < 3.2
+
+
+def test_doublets_that_are_large_but_hardly_wide(shared):
+    table = analyse(shared, "flowsom_68983")[0].tables["populations"]
+    is_flagged, markers = table["flags"].str.contains("doublet-like"), table["signature"].str.split().map(set)
+    assert is_flagged[markers.map({"CD19+", "CD3+", "CD4+", "TCRb+"}.issubset)].any()
+    assert table["fraction"][is_flagged].sum() < 0.02

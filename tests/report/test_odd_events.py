@@ -19,7 +19,7 @@ def events(n_rare, n_markers=3):
     return pd.DataFrame(150 * np.sinh(rng.normal(levels, 0.25, (n_markers, len(levels))).T)).add_prefix("CD")
 
 
-def finish(folder, samples, names=None, **options):
+def finish(folder, samples, names=None, zoom=None, **options):
     """Analyse, export and report. Returns the page."""
     for name, table in samples.items():
         if name.endswith(".csv"):
@@ -34,9 +34,14 @@ def finish(folder, samples, names=None, **options):
     result = result.named(dict(zip(result.model.populations[::-1], names or [], strict=False)))
     result.write(folder / "out")
     result.assignment.save(folder / "out/work")
-    analysis = FlareAnalysis.check({"samples": sheet, **options})
-    export_fcs(sheet, [], folder / "out/fcs")
-    plan_sorting(sheet, [], analysis, 0, folder / "out/sorting")
+    zoom = zoom or {}
+    for name, region in zoom.items():
+        finer = result.zoom(name, **region)
+        finer.write(folder / "out/zoom" / name)
+        finer.assignment.save(folder / "out/zoom" / name / "work")
+    analysis = FlareAnalysis.check({"samples": sheet, "zoom": zoom, **options})
+    export_fcs(sheet, list(zoom), folder / "out/fcs")
+    plan_sorting(sheet, list(zoom), analysis, 0, folder / "out/sorting")
     report_events("odd", sheet, folder / "out/sorting", analysis, 0, folder / "out/report.html", folder / "out/figures")
     return (folder / "out/report.html").read_text(encoding="utf-8")
 
@@ -45,6 +50,18 @@ def test_nothing_is_rare(tmp_path):
     page = finish(tmp_path, {"a.csv": events(0)}, transform="logicle")
     assert "No rare population was found among 1,500 events." in page
     assert read_table(tmp_path / "out/sorting/strategies.tsv").empty
+
+
+def test_empty_and_tiny_zooms_are_reported(tmp_path):
+    zoom = {
+        "absent": {"signature": {"CD0": "low", "CD1": "high"}},
+        "tiny": {"signature": {"CD0": [6, None]}},
+        "flat": {"increased_in": "b"},
+    }
+    samples = {"a.fcs": events(8), "b.fcs": events(7)}
+    page = finish(tmp_path, samples, zoom=zoom, contrasts=[["b", "a"]], transform={"cofactor": 150})
+    assert "none, and at most 0.122%" in page and "1 population with 15 events" in page
+    assert "reached max_iterations" not in page
 
 
 def test_one_marker_gives_a_gate_on_it(tmp_path):

@@ -19,6 +19,8 @@ BURST_BINS = 6
 BURST_SHARE = 0.6
 BURST_P_VALUE = 1e-6
 DOUBLET_WIDTH = 1.35
+DOUBLET_HINT = 1.15
+"""Two cells side by side give a pulse that is only a little wider, or just larger. That counts if the markers agree."""
 REFERENCE_EVENTS = 20_000
 
 
@@ -31,6 +33,12 @@ def pulse_width(values: Floats, channels: Sequence[str]) -> Array | None:
     if {"fsca", "fsch"} <= set(names):
         return values[:, names.index("fsca")] / np.maximum(values[:, names.index("fsch")], 1)
     return None
+
+
+def forward_area(values: Floats, channels: Sequence[str]) -> Array:
+    """(events,): zero if it was not recorded."""
+    names = [spelling(name) for name in channels]
+    return values[:, names.index("fsca")] if "fsca" in names else np.zeros(len(values))
 
 
 def events_in_bursts(times: Floats, rows: Sequence[Integers], reference: Integers) -> Array:
@@ -66,6 +74,7 @@ class Symptoms:
     margin: Array
     burst: Array
     wide: Array
+    large: Array
     dead: Array
 
     @classmethod
@@ -83,15 +92,17 @@ class Symptoms:
         def count(shows: NDArray[np.bool_]) -> Array:
             return np.array([np.count_nonzero(shows[events]) for events in rows], float)
 
-        burst = wide = dead = np.full(len(rows), np.nan)
+        burst = wide = large = dead = np.full(len(rows), np.nan)
         if len(reference := gated[:: len(gated) // REFERENCE_EVENTS + 1]):
             if clocks := [index for index, name in enumerate(channels) if is_time(name)]:
                 burst = events_in_bursts(np.nan_to_num(values[:, clocks[0]]), rows, reference)
             if (width := pulse_width(values, channels)) is not None:
                 wide = count(width > DOUBLET_WIDTH * np.median(width[reference]))
+                sizes = np.column_stack([width, forward_area(values, channels)])
+                large = count(np.logical_or(*(sizes > DOUBLET_HINT * np.median(sizes[reference], axis=0)).T))
             if viability is not None:
                 dead = count(values[:, viability] > dead_threshold(values[reference, viability]))
-        return cls(count(at_margin), burst, wide, dead)
+        return cls(count(at_margin), burst, wide, large, dead)
 
 
 def supporting_samples(counts: Integers) -> Integers:
@@ -100,9 +111,13 @@ def supporting_samples(counts: Integers) -> Integers:
 
 
 def flag_texts(
-    counts: Integers, symptoms: Sequence[Symptoms], is_sum_of_two: NDArray[np.bool_], is_new: NDArray[np.bool_]
+    counts: Integers,
+    n_samples: int,
+    symptoms: Sequence[Symptoms],
+    is_sum_of_two: NDArray[np.bool_],
+    is_new: NDArray[np.bool_],
 ) -> list[str]:
-    """counts: (samples, populations). The other arrays are (populations,)."""
+    """counts: (samples, populations). n_samples: those with gated events. The other arrays are (populations,)."""
 
     def share(sign: str) -> Array:
         return np.nansum([getattr(each, sign) for each in symptoms], axis=0) / np.maximum(counts.sum(axis=0), 1)
@@ -111,8 +126,8 @@ def flag_texts(
     flags = {
         "margin": share("margin") >= MARGIN_SHARE,
         "time-burst": share("burst") >= BURST_SHARE,
-        "one-sample": (supporting_samples(counts) == 1) & (len(counts) > 1),
-        "doublet-like": share("wide") > 0.5 if has_widths else is_sum_of_two,
+        "one-sample": (supporting_samples(counts) == 1) & (n_samples > 1),
+        "doublet-like": (share("wide") > 0.5) | (is_sum_of_two & ((share("large") > 0.5) | ~has_widths)),
         "dead-like": share("dead") > 0.5,
         "new": is_new,
     }

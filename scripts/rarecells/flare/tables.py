@@ -1,5 +1,6 @@
 """The tables of an analysis or a zoom."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -9,20 +10,23 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rarecells import composition
-from rarecells.errors import InputError
 from rarecells.flare.flags import Symptoms, flag_texts, supporting_samples
 from rarecells.flare.labels import GATED, STATUS_NAMES, UNASSIGNED, Assignment, Labels
 from rarecells.flare.naming import Naming
 from rarecells.io.events import Sample
 from rarecells.io.names import zoom_of
 from rarecells.io.output import replacing, write_table
-from rarecells.kernels.mixture.signatures import describe, sums_of_two
+from rarecells.kernels.mixture.signatures import completed, describe, sums_of_two
 from rarecells.kernels.mixture.sweeps import Floats, Integers
 from rarecells.options.flare import TableOptions
 from rarecells.options.sheets import CytometryRow
 
+logger = logging.getLogger(__name__)
+
 RISE_LOG2_FOLD_CHANGE = 1.0
 RISE_Q_VALUE = 0.05
+RISE_P_VALUE = 0.05
+NOTHING_HERE = "nothing here"
 
 
 def design_of(rows: Sequence[CytometryRow]) -> pd.DataFrame:
@@ -41,18 +45,22 @@ def count_table(assignment: Assignment, naming: Naming, design: pd.DataFrame) ->
 def risen_populations(
     assignment: Assignment, naming: Naming, design: pd.DataFrame, condition: str, pairs: Sequence[tuple[str, str]]
 ) -> list[str]:
-    """Those that doubled, or rose significantly, over a reference of `pairs`; without one, over any other condition."""
+    """Those that rose over a reference of `pairs`; without one, over any other condition."""
     others = [(condition, other) for other in design["condition"].dropna().unique() if other != condition]
     pairs = [pair for pair in pairs if pair[0] == condition] or others
     table = composition.contrasts(*count_table(assignment, naming, design), design, pairs)
-    change, q_value = table["log2_fold_change"], table["q_value"]
-    risen = table.loc[(change >= RISE_LOG2_FOLD_CHANGE) | ((change > 0) & (q_value <= RISE_Q_VALUE)), "population"]
+    risen = table.loc[has_risen(table), ["population", "reference", "log2_fold_change", "p_value", "q_value"]]
     if risen.empty:
-        raise InputError(
-            f'`increased_in`: no population doubled or rose significantly in "{condition}". '
-            "Remove this zoom, or choose its `populations` from contrasts.tsv."
-        )
-    return list(risen.unique())
+        logger.warning('No population rose in "%s". To zoom all the same, name `populations`.', condition)
+    else:
+        logger.info('These populations rose in "%s":\n%s', condition, risen.to_string(index=False, na_rep=""))
+    return list(risen["population"].unique())
+
+
+def has_risen(contrasts: pd.DataFrame) -> pd.Series:
+    """A rise is significant, or a doubling that is so by itself, or a doubling that cannot be tested."""
+    change, is_doubtful = contrasts["log2_fold_change"], contrasts["p_value"] > RISE_P_VALUE
+    return ((change > 0) & (contrasts["q_value"] <= RISE_Q_VALUE)) | ((change >= RISE_LOG2_FOLD_CHANGE) & ~is_doubtful)
 
 
 def population_rows(labels: Labels, naming: Naming) -> list[Integers]:
@@ -111,17 +119,20 @@ def tabulate(
     )
     sizes, is_new = counts.to_numpy().sum(axis=0), ~parts[:, : model.n_trained].any(axis=1)
     fractions = sizes / max(totals.sum(), 1)
+    is_zoom = bool(zoom_of(model.populations[0]))
+    is_empty = is_zoom and not sizes.any()
+    # A zoom's were completed beside its parent's populations. Its own may all be negative.
+    thresholds = model.thresholds if is_zoom else completed(model.thresholds, model.partition.groups)
+    symptoms, is_sum_of_two = [each for _, each in measured], sums_of_two(groups, thresholds)
     populations = pd.DataFrame(
         {
             "population": naming.names,
             "n_events": sizes,
             "fraction": fractions,
-            "rare": fractions <= options.rare_fraction,
-            "signature": describe(groups, model.thresholds, model.markers),
+            "rare": (fractions <= options.rare_fraction) & (not is_empty),
+            "signature": NOTHING_HERE if is_empty else describe(groups, thresholds, model.markers),
             "n_samples": supporting_samples(counts.to_numpy()),
-            "flags": flag_texts(
-                counts.to_numpy(), [each for _, each in measured], sums_of_two(groups, model.thresholds), is_new
-            ),
+            "flags": flag_texts(counts.to_numpy(), (totals > 0).sum(), symptoms, is_sum_of_two, is_new),
             "model_populations": [",".join(np.array(model.populations)[own]) for own in parts],
         }
     )
@@ -131,11 +142,13 @@ def tabulate(
         "medians": pd.concat([medians for medians, _ in measured], ignore_index=True),
         "samples": sample_table(assignment, design),
     }
-    if zoom_of(model.populations[0]):
+    if is_zoom:
         matching = sizes * 0 if assignment.matches is None else parts @ (model.partition.sizes * assignment.matches)
         populations["matches_signature"] = matching > groups.sizes / 2
     if assignment.cuts is not None:
-        tables["cuts"] = pd.DataFrame(assignment.cuts).astype({"low": float, "high": float})
+        cuts = pd.DataFrame(assignment.cuts).astype({"low": float, "high": float})
+        limits = [composition.share_interval(n_left, totals.sum())[2] for n_left in cuts["n_events_left"]]
+        tables["cuts"] = cuts.assign(upper_limit=limits)
     return tables | {"populations": populations}
 
 

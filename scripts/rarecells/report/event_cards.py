@@ -77,13 +77,13 @@ class LevelCards:
             "margin": any(c.top and not is_mass_cytometer(s.recording) for s in samples for c in s.recording.channels),
             "time-burst": any(is_time(name) for sample in samples for name in sample.channels),
             "dead-like": self.options.viability,
-            "one-sample": len(samples) > 1,
-            "new": not self.level.zoom and (self.options.model or (roles == "test").any()),
+            "one-sample": np.count_nonzero(self.level.tables["samples"]["n_gated"]) > 1,
+            "new": self.options.model or (roles == "test").any(),
         }
         has_widths = any(
             pulse_width(np.ones((1, len(s.channels)), np.float32), s.channels) is not None for s in samples
         )
-        measured = {"doublet-like": "by pulse width" if has_widths else "by markers"}
+        measured = {"doublet-like": "by pulse and markers" if has_widths else "by markers"}
         return checks_of("flare", row["flags"].split(","), measured, [name for name in tested if not tested[name]])
 
     def figures(self, name: str, nearest: str | None, prefix: str) -> Iterator[Figure]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from rarecells.flare.stored import Level
 from rarecells.flare.tables import RISE_LOG2_FOLD_CHANGE, RISE_Q_VALUE
@@ -15,6 +16,8 @@ from rarecells.report.page import Columns, Figure, Section, Table
 from rarecells.report.svg import Axis, Drawing
 
 MOST_HOVERED = 6000
+MATERIAL_GAIN = 0.1
+"""In the bound for each event: a likelihood that still rises by 10% with each update."""
 CONTRAST_COLUMNS: Columns = {
     "population": ("Population", str),
     "condition": ("Condition", str),
@@ -42,6 +45,7 @@ CUT_COLUMNS: Columns = {
     "marker": ("Marker", str),
     "low": ("From", wording.rounded),
     "high": ("To", wording.rounded),
+    "basis": ("Basis", str),
     "n_events_left": ("Events left", wording.count),
 }
 
@@ -72,7 +76,8 @@ def population_section(levels: Sequence[Level]) -> Section:
     whole, ramp = typical_values(levels[0]), Ramp("Marker, low to high", VIRIDIS)
     figures, by_sample = [], []
     for level in levels:
-        values = typical_values(level)
+        if (values := typical_values(level)).empty:
+            continue
         low, high = pd.concat([whole, values]).agg(["min", "max"]).to_numpy()
         span = np.maximum(high - low, 1e-9)
         drawing = heat_map(Block(values, (values - low) / span, ramp), share_block(level, values.index))
@@ -142,13 +147,20 @@ def zoom_sections(levels: Sequence[Level], options: FlareAnalysis) -> list[Secti
     return [Section("Zooms", text, [Figure("zoom_tree", "Zoom tree", "", drawing)], tables)]
 
 
+def training_words(bounds: NDArray[np.floating]) -> str:
+    updates = f"took {wording.counted(len(bounds), 'update')} of the full model."
+    if len(bounds) < 2:
+        return updates
+    gain = bounds[-1] - bounds[-2]
+    advice = " A larger `max_iterations` would let it rise further." * bool(gain >= MATERIAL_GAIN)
+    return f"{updates} The last raised the bound by {wording.rounded(gain, 2)} for each event.{advice}"
+
+
 def convergence_section(levels: Sequence[Level]) -> Section:
     figures = []
-    for level in levels:
+    for level in (level for level in levels if len(level.model.bounds)):
         bounds = pd.Series(level.model.bounds, np.arange(len(level.model.bounds)) + 1)
-        gain, tolerance = bounds.diff().iloc[-1], level.model.options.tolerance
-        ending = "converged" if gain < tolerance else "reached max_iterations"
-        caption = f"{ending}. The last update gained {wording.rounded(gain, 2)}; the tolerance is {tolerance:g}."
+        caption = training_words(level.model.bounds)
         axes = Axis.linear("Update", bounds.index, whole=True), Axis.linear("Bound for each event", bounds)
         figures.append(figure(level, "convergence", "Training", caption, curves(*axes, {"": bounds})))
     return Section("Convergence", "The variational bound, at each update of the full model on every event.", figures)

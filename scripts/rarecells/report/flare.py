@@ -42,7 +42,10 @@ def notes(analysis: Analysis, options: FlareAnalysis, findings: Sequence[Finding
         if options.zoom[level.zoom].signature:
             matching = level.populations[level.populations["matches_signature"]]
             events = wording.counted(matching["n_events"].sum(), "event")
-            found = f"{wording.counted(len(matching), 'population')} with {events}" if len(matching) else "none"
+            found = f"{wording.counted(len(matching), 'population')} with {events}"
+            if matching.empty:
+                limit = wording.percent(level.tables["cuts"]["upper_limit"].iloc[-1])
+                found = f"none, and at most {limit} of the events pass its cuts (95% upper limit)"
             yield f"Zoom {level.zoom} looked for {event_sections.region_words(options.zoom[level.zoom])}: {found}."
     for (condition, reference), rows in analysis.levels[0].tables["contrasts"].groupby(["condition", "reference"]):
         changed = rows["log2_fold_change"][rows["q_value"] <= RISE_Q_VALUE]

@@ -22,6 +22,17 @@ def test_valley_beside_a_rare_peak():
     assert 4 < low == high < 7.5
 
 
+@pytest.mark.parametrize("knot", [27, -17])
+def test_a_knot_of_debris_does_not_move_the_cut(knot):
+    low, high = valley_cuts(*peaks((0, 18_000), (10, 12_000), (knot, 60)), 0.35)
+    assert 4 < low == high < 6
+
+
+def test_a_rare_positive_peak_stays_high_between_knots():
+    low, high = valley_cuts(*peaks((-17, 60), (0, 30_000), (10, 100), (30, 60)), 0.35)
+    assert 3 < low == high < 8
+
+
 def test_three_peaks_leave_a_middle():
     assert valley_cuts(*peaks((0, 5000), (6, 2000), (12, 900)), 0.35) == pytest.approx((3, 9), abs=0.7)
 

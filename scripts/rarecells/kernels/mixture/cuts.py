@@ -17,6 +17,8 @@ SHOULDER_CONTRAST = 3.5
 SHOULDER_EVENTS = 20
 OUTER_SHARE = 0.4
 """Peaks in this share of the span, from either end, are low or high. Those between are mid."""
+KNOT_SHARE = 0.02
+"""A peak with less than this share of the events may be debris, so it has no say in the span."""
 
 
 def quantile(values: Array, weights: Array, share: float) -> float:
@@ -59,7 +61,13 @@ def valley_cuts(values: Array, weights: Array, bandwidth: float) -> tuple[float,
     peaks, valleys = peaks_and_valleys(values, weights, bandwidth)
     if not len(valleys):
         return None
-    place = (peaks - peaks[0]) / np.ptp(peaks)
+    masses = np.bincount(np.searchsorted(valleys, values), weights, len(peaks))
+    large = peaks[masses >= min(KNOT_SHARE * masses.sum(), masses.max())]
+    if len(large) == 1:
+        # Whatever is brighter than the only large peak is positive. Only if nothing is, is that peak itself.
+        valley = valleys[min(int(masses.argmax()), len(valleys) - 1)]
+        return valley, valley
+    place = (peaks - large[0]) / np.ptp(large)
     return valleys[(place <= OUTER_SHARE).sum() - 1], valleys[(place < 1 - OUTER_SHARE).sum() - 1]
 
 

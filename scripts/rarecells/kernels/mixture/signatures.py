@@ -8,23 +8,26 @@ from numpy.typing import NDArray
 from rarecells.kernels.mixture.gaussians import Array
 from rarecells.kernels.mixture.grouping import Groups
 
-CLASS_SEPARATION = 2.5
+CLASS_SEPARATION = 1.6
+"""In standard deviations of the narrower class, since positive cells are often spread over the whole scale."""
 DIM = 0.5
 """A population whose mean lies within this many of its standard deviations of a threshold straddles it."""
 MOST_MARKERS_WITH_NEGATIVES = 15
 DOUBLET_SHARE = 0.1
 
 
-def threshold(sizes: Array, means: Array, variances: Array) -> float:
-    """Midway between the best two classes of groups on one marker; NaN if no two are clear. All are (groups,).
+def threshold(sizes: Array, means: Array, variances: Array, narrow: float) -> float:
+    """Midway between the best two classes of groups on one marker; NaN if no two are clear. Arrays are (groups,).
 
-    Groups are weighted by the root of their size, so that a rare one can be a class by itself.
+    Groups are weighted by the root of their size, so that a rare one can be a class by itself. No class counts as
+    tighter than `narrow`, the marker's noise.
     """
     order = np.argsort(means, kind="stable")
     terms = np.sqrt(sizes[order]) * np.array([np.ones(len(order)), means[order], variances[order]])
     below, above = terms[:, :-1].cumsum(axis=1), terms[:, :0:-1].cumsum(axis=1)[:, ::-1]
     low, high = below[1] / below[0], above[1] / above[0]
-    clear = high - low >= CLASS_SEPARATION * (np.sqrt(below[2] / below[0]) + np.sqrt(above[2] / above[0])) / 2
+    width = np.sqrt(np.minimum(below[2] / below[0], above[2] / above[0]))
+    clear = high - low >= CLASS_SEPARATION * np.maximum(width, narrow)
     if not clear.any():
         return np.nan
     best = (clear * below[0] * above[0] * (high - low) ** 2).argmax()
@@ -33,7 +36,13 @@ def threshold(sizes: Array, means: Array, variances: Array) -> float:
 
 def marker_thresholds(groups: Groups) -> Array:
     """(markers,): between the negative and the positive populations."""
-    return np.array([threshold(groups.sizes, *each) for each in zip(groups.means.T, groups.variances.T, strict=True)])
+    columns = zip(groups.means.T, groups.variances.T, groups.narrow_widths(), strict=True)
+    return np.array([threshold(groups.sizes, *each) for each in columns])
+
+
+def completed(thresholds: Array, groups: Groups) -> Array:
+    """(markers,): with those that are missing taken from `groups`, which may have been found since."""
+    return np.where(np.isnan(thresholds), marker_thresholds(groups), thresholds)
 
 
 def describe(groups: Groups, thresholds: Array, markers: Sequence[str]) -> list[str]:
