@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from rarecells.errors import InputError, suggest
@@ -83,7 +84,8 @@ def are_files(sources: Mapping[str, Any]) -> bool:
     return all(are_paths)
 
 
-def open_sources(sources: Mapping[str, Any], options: EventOptions) -> Sequence[Sample]:
+def open_sources(sources: Mapping[str, Any], options: EventOptions, columns: list[str] | None) -> Sequence[Sample]:
+    """columns: the names of an array's columns, if they are not the markers of `options` in that order."""
     if are_files(sources):
         return open_samples(sources, options)
     frames = {name: each.to_df() if hasattr(each, "to_df") else each for name, each in sources.items()}
@@ -96,6 +98,8 @@ def open_sources(sources: Mapping[str, Any], options: EventOptions) -> Sequence[
             for marker in set(markers).difference(events.columns):
                 raise InputError(f'Sample "{name}" lacks the marker "{marker}". {suggest(marker, events.columns)}')
             events = events[markers]
+        elif columns and columns != markers and np.shape(events)[1:] == (len(columns),):
+            events = np.asarray(events)[:, [columns.index(marker) for marker in markers]]
         samples.append(array_sample(name, events, markers))
     return samples
 
@@ -129,6 +133,8 @@ def run(
     checked = FlareOptions.check(options)
     if isinstance(samples, Mapping):
         rows, sources = rows_of(samples, design), samples
+    elif design is not None:
+        raise InputError(f"`design` is for samples without a sheet. Leave it out, and put its columns in {samples}.")
     else:
         rows = read_sheet(Path(samples), CytometryRow)
         sources = {row.sample: row.path for row in rows}
@@ -139,9 +145,12 @@ def run(
     if not are_files(sources) and (reading.gate or reading.compensate or is_transformed):
         raise InputError("Events in memory are used as they are. Compensate, transform and gate them first.")
     if model is None:
-        chosen = open_sources({row.sample: sources[row.sample] for row in rows if row.role == "train"}, reading)
+        chosen = open_sources({row.sample: sources[row.sample] for row in rows if row.role == "train"}, reading, None)
         model = training.train(chosen, checked.part(FitOptions), seed)
     elif not isinstance(model, Model):
         model = Model.load(model)
-    opened = open_sources(sources, model.reading(reading, source="the model"))
+    for_model = model.reading(reading, source="the model")
+    if options.get("gate") == {}:
+        for_model = for_model.model_copy(update={"gate": {}})
+    opened = open_sources(sources, for_model, reading.markers)
     return Result(training.assign(model, opened, seed), opened, rows, checked, seed, names, model)

@@ -17,12 +17,13 @@ from rarecells.kernels.mixture.grouping import Groups
 from rarecells.kernels.mixture.partition import Partition
 from rarecells.kernels.mixture.scaling import Scaling
 from rarecells.kernels.mixture.shared_shape import Mixture, ShapePrior
+from rarecells.kernels.mixture.sweeps import Integers
 from rarecells.options.events import EventOptions
 from rarecells.options.flare import FitOptions
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PARTS = {"scaling": Scaling, "prior": ShapePrior, "mixture": Mixture, "partition": Partition}
-ARRAYS = ("profiles", "thresholds", "bounds")
+ARRAYS = ("checksums", "profiles", "thresholds", "bounds")
 
 
 def sample_key(sample: Sample) -> str:
@@ -49,8 +50,10 @@ class Model:
     mixture: Mixture
     samples: list[str]
     """The `sample_key` of each of the mixture's samples."""
+    checksums: Integers
+    """(samples,): of all their events, by which a copy under another name is known. −1 in format version 1."""
     profiles: Array
-    """(markers, bins): the training samples' histograms, against which a new sample's shift is measured."""
+    """(markers, bins): the training samples' histograms, against which a new sample's staining is measured."""
     thresholds: Array
     """(markers,): between negative and positive; NaN for a marker that tells no populations apart."""
     partition: Partition
@@ -101,15 +104,21 @@ class Model:
     @classmethod
     def load(cls, path: Path | str) -> Self:
         try:
-            with np.load(path, allow_pickle=False) as stored:
-                if (version := int(stored["format_version"])) != FORMAT_VERSION:
-                    raise InputError(
-                        f"{path} has format version {version}, and this rarecells reads version {FORMAT_VERSION}. "
-                        "Use the release that wrote it, or train again."
-                    )
-                values = json.loads(str(stored["description"])) | {name: stored[name] for name in ARRAYS}
-                for part, kind in PARTS.items():
-                    values[part] = kind(*(stored[f"{part}_{field.name}"][()] for field in fields(kind)))
+            with np.load(path, allow_pickle=False) as file:
+                stored = dict(file)
+            if not 1 <= (version := int(stored["format_version"])) <= FORMAT_VERSION:
+                raise InputError(
+                    f"{path} has format version {version}, and this rarecells reads versions 1 to {FORMAT_VERSION}. "
+                    "Use the release that wrote it, or train again."
+                )
+            values = json.loads(str(stored["description"]))
+            if version == 1:
+                stored["checksums"] = np.full(len(values["samples"]), -1)
+                stored["scaling_gains"] = np.ones_like(stored["mixture_shifts"])
+                stored["scaling_is_asinh"] = np.array((values["events"]["transform"] or {}).get("kind") == "asinh")
+            values |= {name: stored[name] for name in ARRAYS}
+            for part, kind in PARTS.items():
+                values[part] = kind(*(stored[f"{part}_{field.name}"][()] for field in fields(kind)))
             values["events"] = EventOptions.model_validate(values["events"])
             values["options"] = FitOptions.model_validate(values["options"])
             return cls(**values)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from rarecells.flare.additions import saturated_counts, with_saturated_components
 from rarecells.flare.shard import Shard, total_sums
 from rarecells.kernels.mixture import hierarchy
 from rarecells.kernels.mixture.gaussians import IMPOSSIBLE, Array, inverse
@@ -63,7 +64,8 @@ def refine(
     """The updated mixture, and the coefficients (samples, components + 1, features) that label each sample's events.
 
     Last comes the bound for each event, at each update.
-    The first `n_fixed` prototypes stay as they are. Any other that is left with no event is dropped.
+    The first `n_fixed` prototypes stay as they are. Any other that is left with no event is dropped, but for the last.
+    If none is fixed, populations that saturate a detector get components too.
     """
     priors = hierarchy_priors(mixture, prior, options)
     posterior, bound, n_events = first_posterior(mixture, priors), -np.inf, max(shard.sizes().sum(), 1)
@@ -88,6 +90,13 @@ def refine(
         shifts=priors.shifts,
         offsets=posterior.means - posterior.prototype_means - priors.shifts[:, None],
     )
-    kept = np.flatnonzero((posterior.counts[:, :-1].sum(axis=0) >= 0.5) | (np.arange(len(mixture)) < n_fixed))
-    coefficients = hierarchy.score_coefficients(posterior, priors)[:, np.append(kept, len(mixture))]
-    return refined.select(kept), coefficients, np.array(bounds)
+    sizes = posterior.counts[:, :-1].sum(axis=0)
+    kept = np.flatnonzero((sizes >= min(0.5, sizes.max())) | (np.arange(len(mixture)) < n_fixed))
+    refined, margin = refined.select(kept), shard.margin()
+    if not n_fixed and len(extended := with_saturated_components(margin, refined, prior, options)) > len(refined):
+        return *refine(shard, extended, prior, options, n_fixed=len(extended))[:2], np.array(bounds)
+    # Without the weight of its saturated events, a component that has few others could not label them.
+    columns, counts = np.append(kept, len(mixture)), posterior.counts.copy()
+    counts[:, columns] += saturated_counts(margin, refined, prior)
+    coefficients = hierarchy.score_coefficients(replace(posterior, counts=counts), priors)[:, columns]
+    return replace(refined, counts=counts[:, columns]), coefficients, np.array(bounds)

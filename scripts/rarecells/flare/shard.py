@@ -97,6 +97,11 @@ class Shard:
         """(samples,): the events to fit, over all ranks."""
         return self.ranks.sum(np.array([np.count_nonzero(self.tiles.weights[each]) for each in self.slices]))
 
+    def checksums(self) -> Integers:
+        """(samples,): the sum of the bits of the events' values, over all ranks."""
+        bits = self.tiles.values.view(np.uint32)
+        return self.ranks.sum(np.array([bits[each].sum(dtype=np.int64) for each in self.slices]))
+
     def standardise(self, scaling: Scaling) -> None:
         """In place, because the events may fill most of the memory."""
         saturable = np.flatnonzero(np.isfinite(scaling.ceiling))
@@ -104,6 +109,20 @@ class Shard:
             values, weights = (each[start : start + CHUNK] for each in (self.tiles.values, self.tiles.weights))
             weights[(values[:, saturable] == scaling.ceiling[saturable]).any(axis=1)] = 0
             values[:] = scaling.apply(values)
+        self.remove_gains(scaling)
+
+    def remove_gains(self, scaling: Scaling) -> None:
+        """In place, from standardised events."""
+        for events, gains in zip(self.slices, scaling.gains, strict=True):
+            for start in range(events.start, events.stop, CHUNK) if (gains != 1).any() else ():
+                values = self.tiles.values[start : min(start + CHUNK, events.stop)]
+                values[:] = scaling.without_gain(values, gains)
+
+    def margin(self) -> Self:
+        """The events at a detector's margin, with weight."""
+        part = self.within(self.tiles.weights == 0)
+        part.tiles.weights[:] = 1
+        return part
 
     def within(self, keep: NDArray[np.bool_]) -> Self:
         """Only the events where `keep` (events,) holds. Each stays in its tile, so sums still ignore the ranks."""

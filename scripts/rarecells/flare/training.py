@@ -7,15 +7,18 @@ from dataclasses import replace
 import numpy as np
 
 from rarecells.errors import InputError
+from rarecells.flare.additions import known_populations, with_births, with_saturated_components
 from rarecells.flare.labels import Assignment, Labels, label_shard
 from rarecells.flare.model import Model, population_names, sample_key
 from rarecells.flare.populations import form_populations, with_added_components
 from rarecells.flare.ranks import ALONE, Ranks
 from rarecells.flare.refine import refine
-from rarecells.flare.search import Search, find_components
+from rarecells.flare.search import find_components
 from rarecells.flare.shard import Shard
 from rarecells.io.events import Sample
-from rarecells.kernels.mixture.scaling import Scaling, align_samples, marker_profiles, noise_floor, staining_shift
+from rarecells.kernels.mixture.gaussians import Array
+from rarecells.kernels.mixture.registration import Reference
+from rarecells.kernels.mixture.scaling import Scaling, align_samples, noise_floor
 from rarecells.kernels.mixture.shared_shape import Mixture
 from rarecells.kernels.mixture.signatures import marker_thresholds
 from rarecells.kernels.mixture.tiles import one_blas_thread
@@ -24,7 +27,6 @@ from rarecells.options.flare import FitOptions
 logger = logging.getLogger(__name__)
 
 FEWEST_EVENTS = 20
-ROUNDS_FOR_NEW_POPULATIONS = 4
 
 
 def require_events(shard: Shard, where: str, way_out: str) -> None:
@@ -40,9 +42,11 @@ def train(samples: Sequence[Sample], options: FitOptions, seed: int, ranks: Rank
         f"The training samples ({', '.join(sample.name for sample in samples)}) have",
         "Add samples, or widen `gate`, whose bounds are in untransformed units.",
     )
-    transform = samples[0].options.transform
+    checksums, transform = shard.checksums(), samples[0].options.transform
     is_asinh = transform is not None and transform.kind == "asinh"
-    scaling = Scaling.of(shard.sketch(seed).tiles.values, options.noise_widths * is_asinh)
+    scaling = Scaling.of(
+        shard.sketch(seed).tiles.values, options.noise_widths * is_asinh, n_samples=len(samples), is_asinh=is_asinh
+    )
     shard.standardise(scaling)
     sketch = shard.sketch(seed)
     shifts, profiles = align_samples(sketch.by_sample(len(samples)))
@@ -59,6 +63,7 @@ def train(samples: Sequence[Sample], options: FitOptions, seed: int, ranks: Rank
         prior=prior,
         mixture=mixture,
         samples=[sample_key(sample) for sample in samples],
+        checksums=checksums,
         profiles=profiles,
         thresholds=marker_thresholds(partition.groups),
         partition=partition,
@@ -68,57 +73,80 @@ def train(samples: Sequence[Sample], options: FitOptions, seed: int, ranks: Rank
     )
 
 
-def adapted_to_new_samples(model: Model, shard: Shard, seed: int) -> Mixture:
-    """The model's prototypes with each new sample's shift, and new components for what they do not explain."""
-    sketch, trained = shard.sketch(seed), model.mixture
-    shifts = np.zeros((len(shard.owned), len(model.markers)))
+def trained_row(model: Model, sample: Sample, key: str, ranks: Ranks) -> int | None:
+    """Which of the model's samples this is, by its `sample_key`, or else as an exact copy under another name."""
+    if key in model.samples:
+        return model.samples.index(key)
+    alike = [row for row, own in enumerate(model.samples) if own.endswith(key.removeprefix(sample.name))]
+    return next((row for row in alike if model.checksums[row] == Shard.read([sample], ranks).checksums()[0]), None)
+
+
+def registered(model: Model, shard: Shard, seed: int) -> tuple[Array, Mixture]:
+    """Take each new sample's gains out of the shard. Returns them, and the prototypes with each sample's shift."""
+    trained, n_samples = model.mixture, len(shard.owned)
+    log_gains, shifts = np.zeros((2, n_samples, len(model.markers)))
     if model.options.priors == "learned":
-        shifts[:] = [staining_shift(marker_profiles(each), model.profiles) for each in sketch.by_sample(len(shifts))]
+        reference = Reference(trained, model.prior, model.scaling, model.profiles, model.partition.population_of)
+        sketches = shard.sketch(seed).by_sample(n_samples)
+        log_gains, shifts = np.stack(shard.ranks.deal(lambda some: list(map(reference.staining, some)), sketches), 1)
+    gains = np.exp(log_gains)
+    shard.remove_gains(replace(model.scaling, gains=gains))
     counts = np.outer(shard.sizes().astype(float), trained.counts.sum(axis=0) / trained.counts.sum())
-    mixture = replace(trained, counts=counts, shifts=shifts, offsets=np.zeros((len(shifts), *trained.means.shape)))
-    if not model.options.max_rounds or not counts.any():
-        return mixture
-    search = Search(shard, mixture, model.prior, sketch, model.options, seed, n_fixed=len(trained))
-    search.run(ROUNDS_FOR_NEW_POPULATIONS)
-    return search.mixture
+    return gains, replace(trained, counts=counts, shifts=shifts, offsets=np.zeros((n_samples, *trained.means.shape)))
 
 
-def with_new_components(model: Model, mixture: Mixture) -> Model:
-    """The model with the components that `mixture` adds to it. They are absent from the model's own samples."""
-    n_trained, added = len(model.mixture), slice(len(model.mixture), None)
-    n_samples, n_added = len(model.samples), len(mixture) - n_trained
-    absent = np.zeros((n_samples, n_added)), np.zeros((n_samples, *mixture.means[added].shape))
+def with_new_components(model: Model, shard: Shard, mixture: Mixture, seed: int) -> tuple[Model, Mixture]:
+    """The model, and the new samples' `mixture`, with components for what the prototypes do not explain.
+
+    Those that hold known cells join their population. The model's own samples start with none of their events.
+    """
+    if model.options.max_rounds and mixture.counts.any():
+        mixture = with_births(shard, mixture, model.prior, model.options, seed)
+    mixture = with_saturated_components(shard.margin(), mixture, model.prior, model.options)
+    hosts = known_populations(model.mixture, mixture, model.partition.population_of, model.prior.floor)
+    n_trained, order = len(model.mixture), np.argsort(hosts < 0, kind="stable")
+    mixture, added = mixture.select(np.append(np.arange(n_trained), n_trained + order)), slice(n_trained, None)
+    n_samples = len(model.samples)
+    absent = np.zeros((n_samples, len(hosts))), np.zeros((n_samples, *mixture.means[added].shape))
     extended = model.mixture.extended(mixture.means[added], mixture.covariances[added], *absent)
-    partition = with_added_components(model.partition, extended.joined(mixture), model.prior.floor, model.options)
+    partition = replace(model.partition, population_of=np.append(model.partition.population_of, hosts[hosts >= 0]))
+    partition = with_added_components(partition, extended.joined(mixture), model.prior.floor, model.options)
     names = population_names("N", partition.groups.select(np.arange(len(model.partition), len(partition))))
     if names:
         logger.info("New in the test samples: %s", ", ".join(names))
-    return replace(model, mixture=extended, partition=partition, populations=model.populations + names)
+    return replace(model, mixture=extended, partition=partition, populations=model.populations + names), mixture
 
 
 @one_blas_thread()
 def assign(model: Model, samples: Sequence[Sample], seed: int, ranks: Ranks = ALONE) -> Assignment:
     """Label every event. The prototypes stay fixed; each sample gets its own weights, means and covariances."""
     keys = [sample_key(sample) for sample in samples]
-    new = [index for index, key in enumerate(keys) if key not in model.samples]
-    known = [index for index, key in enumerate(keys) if key in model.samples]
+    found = [trained_row(model, sample, key, ranks) for sample, key in zip(samples, keys, strict=True)]
+    new = [index for index, row in enumerate(found) if row is None]
+    known = [index for index, row in enumerate(found) if row is not None]
     mixtures: list[Mixture] = []
     labels: list[Labels] = []
+    gains, checksums = np.ones((len(samples), len(model.markers))), np.zeros(len(samples), np.int64)
+    rows = [row for row in found if row is not None]
+    gains[known] = model.scaling.gains[rows]
     # New samples go first, so that what they add is looked for in the training samples too.
     for group in filter(None, (new, known)):
         shard = Shard.read([samples[index] for index in group], ranks)
-        shard.standardise(model.scaling)
+        checksums[group] = shard.checksums()
+        shard.standardise(replace(model.scaling, gains=gains[group]))
         if group is new:
-            mixture = adapted_to_new_samples(model, shard, seed)
-            model = with_new_components(model, mixture)
+            gains[new], mixture = registered(model, shard, seed)
+            model, mixture = with_new_components(model, shard, mixture, seed)
         else:
-            mixture = model.mixture.of_samples([model.samples.index(keys[index]) for index in group])
+            mixture = model.mixture.of_samples(rows)
         mixture, coefficients, _ = refine(shard, mixture, model.prior, model.options, n_fixed=len(mixture))
         mixtures.append(mixture)
         labels += label_shard(shard, coefficients, model.partition, mixture.shifts)
         del shard
     order = np.argsort(new + known).tolist()
     adapted = mixtures[0].joined(*mixtures[1:]).of_samples(order)
-    return Assignment(
-        replace(model, events=samples[0].options, mixture=adapted, samples=keys), [labels[index] for index in order]
+    scaling = replace(model.scaling, gains=gains)
+    model = replace(
+        model, events=samples[0].options, scaling=scaling, mixture=adapted, samples=keys, checksums=checksums
     )
+    return Assignment(model, [labels[index] for index in order])

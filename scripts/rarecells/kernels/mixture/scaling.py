@@ -1,7 +1,7 @@
 """What is measured before any fit: the markers' scales, their piles of tied values, and each sample's shift."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -23,7 +23,7 @@ LARGEST_SHIFT = 1.0
 
 @dataclass(frozen=True)
 class Scaling:
-    """From transformed values to the standardised ones that the priors assume. Each field is (markers,)."""
+    """From transformed values to the standardised ones that the priors assume. Fields are (markers,) unless stated."""
 
     softening: Array
     """The factor by which the model widens the cofactor of an asinh transform; 1 for none."""
@@ -31,9 +31,13 @@ class Scaling:
     scale: Array
     ceiling: Array
     """The highest value, if events pile up there as they do at a saturated detector; otherwise infinite."""
+    gains: Array
+    """(samples, markers): how much brighter each of the model's samples is than the training samples."""
+    is_asinh: bool
+    """If so, a gain multiplies the untransformed values. Otherwise it stretches the transformed ones."""
 
     @classmethod
-    def of(cls, values: NDArray[Any], noise_widths: float) -> Self:
+    def of(cls, values: NDArray[Any], noise_widths: float, *, n_samples: int = 1, is_asinh: bool = False) -> Self:
         """From a uniform sample of events (events, markers). `noise_widths` must be 0 unless they are asinh values."""
         softening = np.array(
             [max(1, noise_widths * negative_spread(column)) if noise_widths else 1.0 for column in values.T]
@@ -43,10 +47,11 @@ class Scaling:
         scale, top = tamed.std(axis=0), values.max(axis=0)
         n_at_top = (values == top).sum(axis=0)
         saturated = (n_at_top >= 5) & (n_at_top < len(values) / 4)
-        return cls(softening, tamed.mean(axis=0), np.where(scale > 1e-9, scale, 1), np.where(saturated, top, np.inf))
+        ceiling, gains = np.where(saturated, top, np.inf), np.ones((n_samples, len(top)))
+        return cls(softening, tamed.mean(axis=0), np.where(scale > 1e-9, scale, 1), ceiling, gains, is_asinh)
 
     def select(self, markers: list[int]) -> Self:
-        return type(self)(*(field[markers] for field in vars(self).values()))
+        return replace(self, **{name: field[..., markers] for name, field in vars(self).items() if np.ndim(field)})
 
     def apply(self, values: NDArray[Any]) -> NDArray[np.float32]:
         standard = widen_cofactors(values.astype(np.float32), self.softening)
@@ -56,6 +61,20 @@ class Scaling:
 
     def undo(self, values: Array) -> Array:
         return widen_cofactors(values * self.scale + self.centre, 1 / self.softening)
+
+    def without_gain(self, standard: NDArray[Any], gains: Array) -> Array:
+        """Standardised values (events, markers), as they would be if each marker were `gains` times dimmer."""
+        if not self.is_asinh:
+            return (standard / gains).clip(-REACH, REACH)
+        dimmed = widen_cofactors(standard * self.scale + self.centre, gains)
+        return ((dimmed - self.centre) / self.scale).clip(-REACH, REACH)
+
+    def gain_effects(self, standard: Array) -> tuple[Array, Array]:
+        """For each unit of log gain: how far cells at these values (..., markers) move, and their log width grows."""
+        if not self.is_asinh:
+            return standard, np.ones_like(standard)
+        slope = np.tanh(standard * self.scale + self.centre)
+        return slope / self.scale, 1 - slope**2
 
 
 def widen_cofactors(values: NDArray[Any], factors: Array) -> NDArray[Any]:
@@ -93,8 +112,11 @@ def are_counts(values: Array) -> bool:
     Mass cytometers count ions, and often none. The zeros are jittered, so they are no ties, but a component that
     fitted them would win by their narrowness and part the cells by which counts happen to be zero.
     """
-    near, beside = (np.abs(values) < 0.2).mean(axis=0), (np.abs(values - 0.5) < 0.2).mean(axis=0)
-    return bool(np.mean((near > 4 * beside) & (near > 0.05)) >= 0.25 and np.quantile(values, 0.999) > 3)
+    below, near, above = ((np.abs(values - level) < 0.2).mean(axis=0) for level in (-0.5, 0, 0.5))
+    # Both sides count, or an ordinary negative peak that lies a little below zero would pass for a spike.
+    return bool(
+        np.mean((near > 4 * np.maximum(below, above)) & (near > 0.05)) >= 0.25 and np.quantile(values, 0.999) > 3
+    )
 
 
 def noise_floor(values: Array, scaling: Scaling) -> Array:
@@ -107,7 +129,8 @@ def noise_floor(values: Array, scaling: Scaling) -> Array:
 def background_density(values: Array) -> float:
     """The log density of a uniform distribution over the box that holds nearly all events."""
     low, high = np.quantile(values, [0.001, 0.999], axis=0)
-    return float(-np.log(high - low + 1).sum())
+    # The box of a few dozen events is so tight that it would explain them better than any Gaussian.
+    return float(-np.log(high - low + max(1, 200 / len(values))).sum())
 
 
 def marker_profiles(values: NDArray[Any]) -> Array:
@@ -120,14 +143,25 @@ def marker_profiles(values: NDArray[Any]) -> Array:
     return np.sqrt(smooth / max(len(values), 1) / window.sum())
 
 
-def staining_shift(profiles: Array, reference: Array) -> Array:
-    """(markers,): how far a sample's peaks lie above the reference's. Of two good matches, the nearer one wins."""
+def profile_quantiles(profiles: Array, share: float) -> Array:
+    """(markers,): the value below which that share of the events lies."""
+    return (((profiles**2).cumsum(axis=1) < share).sum(axis=1) - PROFILE_BINS // 2) * PROFILE_STEP
+
+
+def shift_matches(profiles: Array, reference: Array) -> tuple[Array, Array]:
+    """Each marker's best shift (markers,), and how well it matches. Of two good matches, the nearer one wins."""
     reach = round(LARGEST_SHIFT / PROFILE_STEP)
     lags = np.arange(-reach, reach + 1) * PROFILE_STEP
     matches = np.array(
         [np.correlate(np.pad(own, reach), other) for own, other in zip(profiles, reference, strict=True)]
     )
-    return lags[(matches - 0.02 * lags**2).argmax(axis=1)]
+    matches -= 0.02 * lags**2
+    return lags[matches.argmax(axis=1)], matches.max(axis=1)
+
+
+def staining_shift(profiles: Array, reference: Array) -> Array:
+    """(markers,): how far a sample's peaks lie above the reference's."""
+    return shift_matches(profiles, reference)[0]
 
 
 def align_samples(samples: Sequence[NDArray[Any]]) -> tuple[Array, Array]:
