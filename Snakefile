@@ -1,5 +1,6 @@
 # rarecells: CIARA and FLARE. config/README.md lists every key.
 
+import gc
 import sys
 from pathlib import Path
 
@@ -7,6 +8,8 @@ from snakemake.settings.types import DeploymentMethod
 from snakemake.utils import min_version
 
 min_version("9.27")
+# Snakemake's libraries stay to the end. Searching them for garbage, above all at exit, would show in a short run.
+gc.freeze()
 
 ROOT = Path(workflow.basedir)
 # The rules and the package beside them always belong together.

@@ -1,6 +1,7 @@
 """Run one step: python -m rarecells.steps --threads N MODULE.FUNCTION NAME=VALUE..."""
 
 import argparse
+import atexit
 import faulthandler
 import gc
 import importlib
@@ -21,7 +22,7 @@ from rarecells.steps.progress import reporting_progress
 THREAD_VARIABLES = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 RANK_VARIABLES = ("PMI_RANK", "PMIX_RANK")
 SECONDS_FOR_LAST_WORDS = 1
-OBJECTS_BETWEEN_COLLECTIONS = 50_000
+OBJECTS_BETWEEN_COLLECTIONS = 500_000
 logger = logging.getLogger("rarecells")
 
 
@@ -76,9 +77,18 @@ def main() -> int:
     return 1
 
 
+def skip_teardown(status: list[int]) -> None:
+    """The last exit handler. Unloading the libraries would only take time, but MPI finishes in that stage."""
+    if status and "mpi4py" not in sys.modules:
+        sys.stdout.flush()
+        os._exit(status[0])
+
+
 if __name__ == "__main__":
     # On small data, collecting garbage among the libraries' objects is a quarter of a job: on import, and at exit.
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-    status = main()
+    status: list[int] = []
+    atexit.register(skip_teardown, status)
+    status.append(main())
     gc.freeze()
-    sys.exit(status)
+    sys.exit(status[0])

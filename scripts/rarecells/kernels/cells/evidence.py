@@ -101,19 +101,24 @@ def log_bayes_factors(inside: NDArray[np.float64], outside: NDArray[np.float64],
     return factors
 
 
+@njit(cache=True, nogil=True, error_model="numpy")
+def _ratio(total: float, squares: float, size: int) -> float:
+    """Of the variance to the mean, or 0 if there is none. It divides first, which spares an unpredictable branch."""
+    ratio = (squares / total - total / size) * size / (size - 1)
+    return ratio if (total > 0) & (size > 1) else 0.0
+
+
 @njit(cache=True, nogil=True)
 def _dispersions(group: Group, reference: Group) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
     """Each gene's larger variance-to-mean ratio, and the genes that are detected often enough to test."""
-    dispersion = np.full(len(group.sums), max(group.unit, reference.unit))
-    tested, n_tested = np.empty(len(dispersion), np.intp), 0
-    for gene in range(len(dispersion)):
-        if group.sums[gene, 2] + reference.sums[gene, 2] < MIN_CELLS:
-            continue
-        tested[n_tested], n_tested = gene, n_tested + 1
-        for size, sums, _ in (group, reference):
-            if sums[gene, 0] > 0 and size > 1:
-                ratio = (sums[gene, 1] / sums[gene, 0] - sums[gene, 0] / size) * size / (size - 1)
-                dispersion[gene] = max(dispersion[gene], ratio)
+    inside, outside, unit = group.sums, reference.sums, max(group.unit, reference.unit)
+    dispersion, tested, n_tested = np.empty(len(inside)), np.empty(len(inside), np.intp), 0
+    for gene in range(len(inside)):
+        is_tested = inside[gene, 2] + outside[gene, 2] >= MIN_CELLS
+        own = _ratio(inside[gene, 0], inside[gene, 1], group.size)
+        other = _ratio(outside[gene, 0], outside[gene, 1], reference.size)
+        dispersion[gene] = max(unit, own, other) if is_tested else unit
+        tested[n_tested], n_tested = gene, n_tested + is_tested
     return dispersion, tested[:n_tested]
 
 
