@@ -9,7 +9,7 @@ from rarecells import flare
 from rarecells.simulate import experiments
 
 READING = {"transform": {"kind": "asinh", "cofactor": 150}, "contrasts": [["diseased", "healthy"]]}
-ZOOMS = {"up": {"increased_in": "diseased"}, "deeper": {"parent": "up", "signature": {"M1": "high"}}}
+ZOOMS = {"up": {"increased_in": "diseased"}, "deeper": {"parent": "up", "signature": {"M3": "high"}}}
 
 
 def config(**changes):
@@ -39,7 +39,7 @@ def folder(tmp_path_factory, snakemake):
 
 def test_two_ranks_give_what_the_python_api_gives(folder, tmp_path):
     result = flare.run(folder / "samples.tsv", **READING)
-    deeper = result.zoom("up", increased_in="diseased").zoom("deeper", signature={"M1": "high"})
+    deeper = result.zoom("up", increased_in="diseased").zoom("deeper", signature={"M3": "high"})
     for each, place in ((result, "."), (deeper, "zoom/deeper")):
         each.write(tmp_path / place)
         written = folder / "results/flare/mice" / place

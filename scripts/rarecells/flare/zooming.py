@@ -26,11 +26,10 @@ from rarecells.kernels.mixture.gaussians import IMPOSSIBLE, Array, summed_featur
 from rarecells.kernels.mixture.grouping import Groups
 from rarecells.kernels.mixture.partition import Partition
 from rarecells.kernels.mixture.scaling import REACH
-from rarecells.kernels.mixture.shared_shape import Mixture, score_coefficients
+from rarecells.kernels.mixture.shared_shape import Mixture, fit_gaussians, score_coefficients
 from rarecells.kernels.mixture.signatures import completed
 from rarecells.kernels.mixture.sweeps import Integers
 from rarecells.kernels.mixture.tiles import one_blas_thread
-from rarecells.kernels.mixture.trials import fit_gaussians
 from rarecells.options.events import Range
 from rarecells.options.flare import FitOptions, Level, RegionOptions, Signature
 

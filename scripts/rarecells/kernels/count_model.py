@@ -129,9 +129,9 @@ def change_test(found: Array, totals: Array, strata: list[Stratum], negligible: 
     parts = influence**2 * noise
     biological = (influence**2 * dispersions).sum(axis=0)
     variance = np.maximum(parts.sum(axis=0), biological + counting_variance(counts, totals, predictors))
-    # Satterthwaite's degrees of freedom.
+    # Satterthwaite's degrees of freedom. A lone population has no others to borrow any from.
     dof = parts.sum(axis=0) ** 2 / sum(
-        parts[np.isin(rows, each.rows[own])].sum(axis=0) ** 2 / (own_dof + PRIOR_DOF)
+        parts[np.isin(rows, each.rows[own])].sum(axis=0) ** 2 / (own_dof + min(PRIOR_DOF, len(change) - 1))
         for each in strata
         for own, own_dof in each.spreads()
     )
