@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from flare_helpers import best_match, fit, populations, targets
+from flare_helpers import best_match, f1, fit, populations, targets
 from rarecells import flare
 from rarecells.simulate import experiments
 
@@ -11,8 +11,42 @@ from rarecells.simulate import experiments
 @pytest.mark.parametrize("shape", [{}, {"skew": 3}, {"skew": 2.5, "tail_dof": 5}])
 def test_nine_populations_give_nine_and_none_is_rare(shape):
     table = fit(experiments.common_populations(9, 6, 3, 20_000, seed=1, **shape)).tables["populations"]
-    assert len(table) == 9 and not table["rare"].any()
+    assert len(table) == 9 and not table["rare"].any() and not table["in_continuum"].any()
     assert table["signature"].is_unique and (table["n_samples"] == 3).all()
+
+
+def continuum(rng):
+    """Four round peaks, and cells that run evenly from low to high on two markers. Also each event's place on it."""
+    peaks = np.repeat(4 * np.eye(6)[2:] + 0.5, 4000, axis=0)
+    place = rng.random(2000)
+    run = np.outer(place, [4, 4, 0, 0, 0, 0]) + np.array([0.5, 0.5, 4.5, 4.5, 0.5, 0.5])
+    return np.vstack([peaks, run]) + rng.normal(0, 0.3, (18_000, 6)), np.append(np.full(16_000, np.nan), place)
+
+
+def test_a_continuum_is_cut_into_sections_that_a_stored_model_keeps(tmp_path):
+    values, place = continuum(np.random.default_rng(0))
+    result = flare.run({"s": values}, markers=list("ABCDEF"))
+    table, events = result.tables["populations"].set_index("population"), result.events("s")
+    name, score = best_match(place > 0.75, events["population"])
+    assert score > 0.8 and table.loc[name, "in_continuum"] and table["signature"].is_unique
+    assert (table.loc[~table["in_continuum"], "n_events"] > 3950).tolist() == [True] * 4
+    assert events["probability"][place > 0.95].mean() > 0.99 > 0.7 > events["probability"][place > 0].min()
+
+    result.model.save(tmp_path / "model.npz")
+    values, place = continuum(np.random.default_rng(1))
+    called = flare.run({"t": values + 0.3}, markers=list("ABCDEF"), model=tmp_path / "model.npz").events("t")
+    assert f1(place > 0.75, called["population"] == name) > 0.8
+    assert len(flare.run({"s": values}, markers=list("ABCDEF"), max_populations=5).tables["populations"]) == 5
+
+
+def test_a_knot_beside_a_wide_population_is_not_swallowed():
+    rng = np.random.default_rng(0)
+    peaks = np.repeat(6 * np.eye(6)[3:], 5000, axis=0) + rng.normal(0, 0.25, (15_000, 6))
+    wide = rng.normal(0, [1, 1, 1, 0.25, 0.25, 0.25], (5000, 6))
+    knot = rng.normal([1.6, 1.6, 1.6, 0, 0, 0], 0.25, (80, 6))
+    result = flare.run({"s": np.vstack([peaks, wide, knot])}, markers=list("ABCDEF"))
+    name, score = best_match(np.arange(20_080) >= 20_000, populations(result))
+    assert score > 0.85 and not result.tables["populations"].set_index("population").loc[name, "in_continuum"]
 
 
 def test_eight_events_in_each_sample_are_found_though_the_search_thins_the_rest():

@@ -20,7 +20,7 @@ def analyse(shared, name, **options):
 
 def test_stem_cells_in_human_marrow(shared):
     result, truth = analyse(shared, "nilsson_rare")
-    assert best_match(truth == "HSC", populations(result))[1] > 0.45
+    assert best_match(truth == "HSC", populations(result))[1] > 0.55
     zoom = result.zoom(
         signature={"CD34": "high", "CD38": "low", "CD90bio": "high", "CD45RA": "low", "CD49fpur": "high"}
     )

@@ -7,17 +7,15 @@ import numpy as np
 from rarecells.flare.search import UPDATES_PER_ROUND, Search
 from rarecells.flare.shard import Shard, total_sums
 from rarecells.kernels.mixture.gaussians import Array, diagonal
-from rarecells.kernels.mixture.grouping import Groups
+from rarecells.kernels.mixture.grouping import SEPARATION, Groups
 from rarecells.kernels.mixture.shared_shape import Mixture, ShapePrior, score_coefficients
 from rarecells.kernels.mixture.sweeps import Integers
 from rarecells.kernels.mixture.tiles import empty_shortlists, label_events
 from rarecells.options.flare import FitOptions
 
 ROUNDS = 4
-SAME_CELLS = 2.35
-"""A component that lies within this many standard deviations of a prototype on every marker holds the same cells."""
 MOVED_CELLS = 4.0
-"""So it does within this many, if the prototype's population has left its own place."""
+"""A component within `SEPARATION` of a prototype holds its cells, and within this if they have left their place."""
 DRAINED_SHARE = 0.5
 WIDEST_SATURATED = 4.0
 """A saturated component with this many times the typical variance is scattered events, not a population."""
@@ -43,7 +41,7 @@ def known_populations(trained: Mixture, adapted: Mixture, population_of: Integer
     """(added,): the trained population whose cells each added component holds, or −1 if they are new."""
     n_fixed, usual = len(trained), np.bincount(population_of, trained.counts[:, :-1].sum(axis=0))
     apart = separations(adapted, n_fixed, floor)
-    hosts = np.where(apart.min(axis=1) < SAME_CELLS, population_of[apart.argmin(axis=1)], -1)
+    hosts = np.where(apart.min(axis=1) < SEPARATION, population_of[apart.argmin(axis=1)], -1)
     owners = np.append(population_of, hosts)
     for added in np.flatnonzero(hosts < 0):
         # Each sample counts as much as it holds of the component.
@@ -78,6 +76,6 @@ def with_saturated_components(margin: Shard, mixture: Mixture, prior: ShapePrior
     start = replace(mixture, counts=np.outer(sizes, np.arange(len(mixture) + 1) == len(mixture)).astype(float))
     found = with_births(strays, start, blurred, options, seed=len(mixture))
     widths = np.log(diagonal(found.covariances[len(mixture) :]) / prior.variances).mean(axis=1)
-    is_apart = separations(found, len(mixture), prior.floor).min(axis=1) >= SAME_CELLS
+    is_apart = separations(found, len(mixture), prior.floor).min(axis=1) >= SEPARATION
     kept = len(mixture) + np.flatnonzero(is_apart & (widths < np.log(WIDEST_SATURATED)))
     return mixture.extended(found.means[kept], found.covariances[kept], found.counts[:, kept], found.offsets[:, kept])

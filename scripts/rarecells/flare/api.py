@@ -149,8 +149,5 @@ def run(
         model = training.train(chosen, checked.part(FitOptions), seed)
     elif not isinstance(model, Model):
         model = Model.load(model)
-    for_model = model.reading(reading, source="the model")
-    if options.get("gate") == {}:
-        for_model = for_model.model_copy(update={"gate": {}})
-    opened = open_sources(sources, for_model, reading.markers)
+    opened = open_sources(sources, model.reading(reading, source="the model"), reading.markers)
     return Result(training.assign(model, opened, seed), opened, rows, checked, seed, names, model)

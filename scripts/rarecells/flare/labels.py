@@ -37,19 +37,18 @@ UNASSIGNED = -1
 
 def label_shard(shard: Shard, coefficients: Array, partition: Partition, shifts: Array) -> list[Labels]:
     """Each sample's labels, on the first rank. The other ranks get empty ones."""
-    group_of = np.unique(np.append(partition.population_of, len(partition)), return_inverse=True)[1]
-    component, probability = label_events(shard.tiles, coefficients, group_of)
+    component, probability = label_events(shard.tiles, coefficients, partition.territories())
     labels = []
     for sample, (events, positions) in enumerate(zip(shard.slices, shard.positions(), strict=True)):
         status, rows = shard.status[sample], positions - shard.owned[sample].start
-        population = partition.populations(shard.tiles.values[events], component[events], shifts[sample])
+        population, share = partition.populations(shard.tiles.values[events], component[events], shifts[sample])
         part = np.zeros(len(status), LABEL)
         part["component"] = part["population"] = UNASSIGNED
         part["status"] = np.where(status == Status.KEPT, OUTSIDE_REGION, status)
         part["population"][rows] = population
         part["component"][rows] = np.where(population == UNASSIGNED, UNASSIGNED, component[events])
         part["status"][rows] = np.where(population == UNASSIGNED, OUTLIER, Status.KEPT)
-        part["probability"][rows] = probability[events]
+        part["probability"][rows] = probability[events] * share
         part["at_margin"][rows] = shard.tiles.weights[events] == 0
         labels.append(np.concatenate([part[:0], *shard.ranks.collect(part)]))
     return labels

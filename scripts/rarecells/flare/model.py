@@ -85,9 +85,8 @@ class Model:
         )
         if any(not agrees(value, own.get(key)) for key, value in asked.items()):
             raise InputError(f"`transform` differs from that of {source} ({own}). Leave it out, or train again.")
-        return given.model_copy(
-            update={"markers": self.markers, "transform": self.events.transform, "gate": given.gate or self.events.gate}
-        )
+        gate = self.events.gate if given.gate is None else given.gate
+        return given.model_copy(update={"markers": self.markers, "transform": self.events.transform, "gate": gate})
 
     def save(self, path: Path | str) -> None:
         """Write plain arrays, and a JSON text for the rest."""
@@ -114,6 +113,8 @@ class Model:
             values = json.loads(str(stored["description"]))
             if version == 1:
                 stored["checksums"] = np.full(len(values["samples"]), -1)
+                stored["partition_sections"] = stored["partition_parents"][:0]
+                stored["partition_scores"] = stored["partition_planes"][:0]
                 stored["scaling_gains"] = np.ones_like(stored["mixture_shifts"])
                 stored["scaling_is_asinh"] = np.array((values["events"]["transform"] or {}).get("kind") == "asinh")
             values |= {name: stored[name] for name in ARRAYS}

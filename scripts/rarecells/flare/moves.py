@@ -62,7 +62,11 @@ class Proposer:
         is_fixed = component < self.n_fixed
         fixed = to_coefficients(origin, precision, log_peaks(precision, self.prior.floor)) if is_fixed else None
         misfit = (values @ precision * values).sum(axis=1)
-        yield Trial(values, weights, seeds.knot_of_misfits(values, misfit, self.prior.variances), fixed)
+        # Every other round has the events of the one before, and would find the same misfits.
+        if is_fixed or self.seeds[-1] % 2 == 0:
+            yield Trial(values, weights, seeds.knot_of_misfits(values, misfit, self.prior.variances), fixed)
+        else:
+            yield Trial(values, weights, seeds.knot_within(values, weights, covariance, rng))
         if is_fixed:
             yield Trial(values, weights, misfit > np.median(misfit), fixed)
         elif rng.random() < 2 / 3:

@@ -97,7 +97,9 @@ def sample_table(assignment: Assignment, design: pd.DataFrame) -> pd.DataFrame:
     table[[f"n_{status}" for status in STATUS_NAMES]] = statuses
     table["n_at_margin"] = [np.count_nonzero(labels["at_margin"]) for labels in assignment.labels]
     shifts = (model.mixture.shifts * model.scaling.scale).round(4) + 0.0
-    return table.join(pd.DataFrame(shifts, columns=[f"shift_{marker}" for marker in model.markers]))
+    for name, values in (("shift", shifts), ("gain", model.scaling.gains.round(3))):
+        table = table.join(pd.DataFrame(values, columns=[f"{name}_{marker}" for marker in model.markers]))
+    return table
 
 
 def tabulate(
@@ -133,6 +135,7 @@ def tabulate(
             "signature": NOTHING_HERE if is_empty else describe(groups, thresholds, model.markers),
             "n_samples": supporting_samples(counts.to_numpy()),
             "flags": flag_texts(counts.to_numpy(), (totals > 0).sum(), symptoms, is_sum_of_two, is_new),
+            "in_continuum": (parts & model.partition.in_continuum()).any(axis=1),
             "model_populations": [",".join(np.array(model.populations)[own]) for own in parts],
         }
     )

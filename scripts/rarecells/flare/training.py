@@ -53,7 +53,7 @@ def train(samples: Sequence[Sample], options: FitOptions, seed: int, ranks: Rank
     floor = noise_floor(sketch.tiles.values.astype(np.float64), scaling)
     mixture, prior = find_components(shard, shifts * (options.priors == "learned"), floor, options, seed)
     mixture, coefficients, bounds = refine(shard, mixture, prior, options)
-    partition = form_populations(shard, mixture, coefficients, floor, options, seed)
+    partition = form_populations(shard, mixture, coefficients, floor, scaling.scale, options, seed)
     names = population_names("P", partition.groups)
     logger.info("%d components form %d populations", len(mixture), len(names))
     return Model(

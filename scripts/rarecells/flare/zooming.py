@@ -118,7 +118,7 @@ def refined(shard: Shard, model: Model, options: FitOptions, seed: int) -> tuple
     # The shifts stay the parent's: among few populations, a sample's own population would pass for a shift.
     mixture, prior = find_components(shard, model.mixture.shifts, model.prior.floor, options, seed, learn_shifts=False)
     mixture, coefficients, bounds = refine(shard, mixture, prior, options)
-    partition = form_populations(shard, mixture, coefficients, prior.floor, options, seed)
+    partition = form_populations(shard, mixture, coefficients, prior.floor, model.scaling.scale, options, seed)
     logger.info("%d components form %d populations", len(mixture), len(partition))
     return replace(model, prior=prior, mixture=mixture, partition=partition, bounds=bounds), coefficients
 
@@ -162,8 +162,7 @@ def with_new_last(partition: Partition, labels: Sequence[Labels], parent: Assign
     number = np.append(np.argsort(order), UNASSIGNED)
     for own in labels:
         own["population"] = number[own["population"]]
-    numbers = {name: number[getattr(partition, name)] for name in ("population_of", "parents", "children")}
-    return replace(partition, **numbers, **vars(partition.groups.select(order))), int((votes <= 0).sum())
+    return partition.in_order(order), int((votes <= 0).sum())
 
 
 @one_blas_thread()

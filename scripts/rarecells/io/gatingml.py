@@ -61,7 +61,7 @@ def write_gatingml(path: Path, sample: Sample, gates: Sequence[tuple[str, str | 
     # The config's ranges include their upper end, and Gating-ML's do not.
     pre_gate = {
         channel: (low, None if high is None else float(np.nextafter(np.float32(high), np.inf)))
-        for channel, (low, high) in sample.options.gate.items()
+        for channel, (low, high) in (sample.options.gate or {}).items()
         if (low, high) != (None, None)
     }
     if pre_gate:

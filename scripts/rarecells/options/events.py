@@ -66,7 +66,7 @@ class EventOptions(Options):
     compensate: bool | Path | None = option(
         None, "`true`, `false`, or a CSV file of a spillover matrix. By default, each file's own matrix, if it has one."
     )
-    gate: dict[str, Range] = option(
-        {}, "Keep the events within `CHANNEL: [low, high]`, in compensated, untransformed units. `null` is no bound."
+    gate: dict[str, Range] | None = option(
+        None, "Keep the events within `CHANNEL: [low, high]`, in compensated, untransformed units. `null` is no bound."
     )
     data_set: int | None = option(None, "Which data set to read, from 1, in FCS files that hold several.", ge=1)

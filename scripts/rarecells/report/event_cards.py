@@ -38,10 +38,10 @@ class Finding:
     boxes: list[Box]
 
     @property
-    def rank(self) -> tuple[bool, bool, float, int]:
-        """First those that were asked for, then those without a flag, those that change, and the rarest."""
-        q_value = self.row["q_value"] if self.row["q_value"] <= RISE_Q_VALUE else 1
-        return not self.row.get("matches_signature"), bool(self.row["flags"]), q_value, self.row["n_events"]
+    def rank(self) -> tuple[bool, bool, float, bool, int]:
+        """First those that were asked for, then those without a flag, those that change, peaks, and the rarest."""
+        row, q_value = self.row, self.row["q_value"] if self.row["q_value"] <= RISE_Q_VALUE else 1
+        return not row.get("matches_signature"), bool(row["flags"]), q_value, row["in_continuum"], row["n_events"]
 
 
 @dataclass(frozen=True)
@@ -118,6 +118,7 @@ class LevelCards:
             "Share (95% interval)": wording.interval(*composition.share_interval(row["n_events"], total)),
             "Samples": f"{row['n_samples']} of {len(tables['samples'])}",
             "Confidence": wording.share(self.level.confidence.get(name, np.nan)),
+            "Border": "cut through a continuum" if row["in_continuum"] else "a peak of its own",
             "Nearest population": nearest or wording.MISSING,
         }
         if zoom:

@@ -89,7 +89,7 @@ class RecordedSample:
         panel = compensation.channels
         self._markers = locate_markers(panel, self.markers, recording.path)
         self.channels = channel_names(panel, dict(zip(self._markers, self.markers, strict=True)))
-        self._gated = [self.channel_index(channel, key="gate") for channel in options.gate]
+        self._gated = [self.channel_index(channel, key="gate") for channel in options.gate or {}]
         self.scales: Mapping[int, Scale] = {
             i: scale for i, scale in scales.items() if i in self._markers or is_stain(panel[i])
         }
@@ -114,7 +114,7 @@ class RecordedSample:
         with np.errstate(over="ignore", invalid="ignore"):
             for rows, stored in self._tiles(start, stop, columns):
                 values, status = combine_channels(stored, weights[columns]), block.status[rows]
-                for gated, (low, high) in zip(values[n_markers:], self.options.gate.values(), strict=True):
+                for gated, (low, high) in zip(values[n_markers:], (self.options.gate or {}).values(), strict=True):
                     outside = (gated < (-np.inf if low is None else low)) | (gated > (np.inf if high is None else high))
                     status[outside] = Status.OUTSIDE_GATE
                 bad = np.flatnonzero(~(np.abs(stored) <= limits).all(axis=0))

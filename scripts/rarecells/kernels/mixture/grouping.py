@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rarecells.kernels.mixture.gaussians import Array, diagonal
+from rarecells.kernels.mixture.knots import find_knots
 from rarecells.kernels.mixture.shared_shape import Mixture
 from rarecells.kernels.mixture.sweeps import Integers
 
@@ -107,9 +108,19 @@ def own_abundance(counts: Array) -> Array:
     return (spreads[:-1, :-1] - 2 * np.minimum.outer(unsteadiness, unsteadiness)).clip(0, 1)
 
 
-def group_components(mixture: Mixture, floor: Array, most: int | None, settled: Integers | None = None) -> Integers:
+def knot_sizes(mixture: Mixture, floor: Array) -> Array:
+    """(components,): the events of each knot, and 0 for any other component."""
+    components = Groups.of_components(mixture, floor)
+    widths = np.sqrt(components.variances) / components.narrow_widths()
+    return components.sizes * find_knots(mixture, components.sizes, widths)
+
+
+def group_components(
+    mixture: Mixture, floor: Array, in_knots: Array, most: int | None, settled: Integers | None = None
+) -> Integers:
     """Each component's group (components,). The closest two groups join until all are apart, and at most `most`.
 
+    in_knots: from `knot_sizes`. A much larger group does not swallow a knot, however wide that group is.
     settled: the groups of the first components, which keep their numbers and never join each other.
     """
     settled = np.zeros(0, np.int64) if settled is None else settled
@@ -123,6 +134,8 @@ def group_components(mixture: Mixture, floor: Array, most: int | None, settled: 
         # A wide group is close to everything, so the distances of its own components must agree.
         apart = np.maximum(groups.distances(), COMPONENT_WEIGHT * shares @ between_components @ shares.T)
         apart *= 1 + OWN_ABUNDANCE_BONUS * own_abundance(members @ mixture.counts[:, :-1].T)
+        is_spared = (2 * members @ in_knots > groups.sizes)[:, None] & (2 * groups.sizes[:, None] < groups.sizes)
+        apart = np.maximum(apart, HAZE_REACH * (is_spared | is_spared.T))
         apart[:n_settled, :n_settled] = np.inf
         keep, drop = sorted(np.unravel_index(apart.argmin(), apart.shape))
         if apart[keep, drop] >= (np.inf if most and len(apart) > most else SEPARATION):

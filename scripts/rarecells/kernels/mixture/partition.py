@@ -1,26 +1,19 @@
-"""Populations: groups of components, with gates across the groups that are wide.
-
-A Gaussian follows a continuum from end to end, so a rare state at one end, such as the stem cells among the
-progenitors, gets no component. A cytometrist would draw a gate there. Likewise where a few hundred cells respond on one
-marker of thirty, which is too little to pay for a second covariance.
-"""
+"""Populations: groups of components, sections of the continuum that some groups form, and gates across either."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rarecells.kernels.mixture import sweeps
-from rarecells.kernels.mixture.cuts import SHOULDER_CONTRAST, shoulder
+from rarecells.kernels.mixture.cuts import shoulder
 from rarecells.kernels.mixture.gaussians import Array
 from rarecells.kernels.mixture.grouping import Groups
 from rarecells.kernels.mixture.shared_shape import Mixture
 from rarecells.kernels.mixture.sweeps import Floats, Integers, Shorts
 
-LARGE_SHARE = 0.05
-NEIGHBOURING = 4.0
 SMALLEST_SIDE = 0.05
-LEAST_GAIN = 0.4
 FEWEST_EVENTS = 100
 RESPONSE_SHARE = 0.25
 RESPONSE_SPREADS = 3.0
@@ -29,10 +22,17 @@ RESPONSE_CONTRAST = 3.0
 
 @dataclass(frozen=True)
 class Partition:
-    """An event starts in its component's population. Each gate in turn may move it from `parents` to `children`."""
+    """An event starts in its component's population.
+
+    If that is one of `sections`, it goes to the one that scores it highest. Then each gate in turn may move it from
+    `parents` to `children`.
+    """
 
     population_of: Integers
     """(components,)"""
+    sections: Integers
+    scores: Array
+    """(sections, 1 + markers): of an event x, by the product with (1, x)."""
     parents: Integers
     children: Integers
     """(gates,)"""
@@ -45,8 +45,8 @@ class Partition:
 
     @classmethod
     def of_groups(cls, population_of: Integers, groups: Groups) -> Self:
-        none = np.zeros(0, np.int64)
-        return cls(population_of, none, none, np.zeros((0, 1 + groups.means.shape[1])), **vars(groups))
+        none, no_rows = np.zeros(0, np.int64), np.zeros((0, 1 + groups.means.shape[1]))
+        return cls(population_of, none, no_rows, none, none, no_rows, **vars(groups))
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -55,19 +55,46 @@ class Partition:
     def groups(self) -> Groups:
         return Groups(self.sizes, self.means, self.variances)
 
-    def by_size(self) -> Self:
-        """Numbered from the largest."""
-        order = np.argsort(-self.sizes, kind="stable")
+    def in_order(self, order: Integers) -> Self:
+        """Numbered as the populations come in `order`."""
         number = np.argsort(order)
-        numbers = number[self.population_of], number[self.parents], number[self.children]
-        return type(self)(*numbers, self.planes, **vars(self.groups.select(order)))
+        numbers = {name: number[getattr(self, name)] for name in ("population_of", "sections", "parents", "children")}
+        return replace(self, **numbers, **vars(self.groups.select(order)))
 
-    def populations(self, values: Floats, component: Shorts, shift: Array) -> Shorts:
-        """(events,), from one sample's values (events, markers). A component past the last gives −1."""
+    def by_size(self) -> Self:
+        return self.in_order(np.argsort(-self.sizes, kind="stable"))
+
+    def territories(self) -> Integers:
+        """(components + 1,): which components, with the background last, compete for an event as one."""
+        shared = np.where(np.isin(self.population_of, self.sections), -1, self.population_of)
+        return np.unique(np.append(shared, len(self)), return_inverse=True)[1]
+
+    def in_continuum(self) -> NDArray[np.bool_]:
+        """(populations,): the sections, and what gates took from them."""
+        found = np.isin(np.arange(len(self)), self.sections)
+        for parent, child in zip(self.parents, self.children, strict=True):
+            found[child] = found[parent]
+        return found
+
+    def populations(self, values: Floats, component: Shorts, shift: Array) -> tuple[Shorts, Floats]:
+        """Each event's population, and its probability within its territory. A component past the last gives −1.
+
+        values: (events, markers), of one sample.
+        """
         population = np.append(self.population_of, -1).astype(np.int16)[component]
-        planes = np.column_stack([self.planes[:, 0] - self.planes[:, 1:] @ shift, self.planes[:, 1:]])
-        sweeps.pass_gates(values, population, self.parents, self.children, planes)
-        return population
+        probability = np.ones(len(values), np.float32)
+        if len(self.sections):
+            rows = np.flatnonzero(np.append(np.isin(self.population_of, self.sections), False)[component])
+            shares = probability[rows]
+            population[rows] = self.sections[sweeps.best_sections(values[rows], shifted(self.scores, shift), shares)]
+            probability[rows] = shares
+        sweeps.pass_gates(values, population, self.parents, self.children, shifted(self.planes, shift))
+        return population, probability
+
+
+def shifted(planes: Array, shift: Array) -> Array:
+    """Linear forms (rows, 1 + markers), for events that still have their sample's shift."""
+    return np.column_stack([planes[:, 0] - planes[:, 1:] @ shift, planes[:, 1:]])
 
 
 class Gate(NamedTuple):
@@ -75,26 +102,10 @@ class Gate(NamedTuple):
     plane: Array
 
 
-def shoulder_gate(values: Array, narrow: Array) -> Gate | None:
-    """Cut events (events, markers) at the clearest shoulder of any marker. narrow: (markers,), a typical width."""
-    weights = np.ones(len(values))
-    cuts = [
-        shoulder(column, weights, SHOULDER_CONTRAST * width, SMALLEST_SIDE)
-        for column, width in zip(values.T, narrow, strict=True)
-    ]
-    marker = np.argmax([cut.gain if cut else 0 for cut in cuts])
-    if not (cut := cuts[marker]) or cut.gain < LEAST_GAIN:
-        return None
-    # Every marker on which the sides differ has a say, which averages out the noise of the one.
-    is_above = values[:, marker] > cut.value
-    normal = values[is_above].mean(axis=0) - values[~is_above].mean(axis=0)
-    heights = values @ normal
-    level = np.quantile(heights, cut.share)
-    return Gate(cut.gain, np.append(-level, normal)) if (heights > level).any() else None
-
-
 def response_gate(values: Array, sample: Integers, narrow: Array, spread: Array) -> Gate | None:
     """Cut on the marker that differs most between samples, if it does so far more than staining explains.
+
+    A few hundred cells that respond on one marker of thirty are too little to pay for a second covariance.
 
     values: (events, markers). sample: (events,). spread: (markers,), the variance that staining gives a mean.
     """
@@ -131,22 +142,17 @@ def add_gates(
     values: (events, markers), drawn uniformly, with the samples' shifts taken away. sample, population: (events,).
     """
     narrow = Groups.of_components(mixture, floor).narrow_widths()
-    waiting: list[tuple[Gate, int, Integers, bool]] = []
+    waiting: list[tuple[Gate, int, Integers]] = []
 
-    def consider(number: int, rows: Integers, in_continuum: bool) -> None:
-        if len(rows) < FEWEST_EVENTS:
-            return
-        gate = response_gate(values[rows], sample[rows], narrow, mixture.spread)
-        if not gate and in_continuum and len(rows) >= LARGE_SHARE * len(values):
-            gate = shoulder_gate(values[rows], narrow)
-        if gate:
-            waiting.append((gate, number, rows, in_continuum))
+    def consider(number: int, rows: Integers) -> None:
+        if len(rows) >= FEWEST_EVENTS and (gate := response_gate(values[rows], sample[rows], narrow, mixture.spread)):
+            waiting.append((gate, number, rows))
 
-    for number, in_continuum in enumerate(partition.groups.in_continuum(NEIGHBOURING)):
-        consider(number, np.flatnonzero(population == number), in_continuum)
+    for number in range(len(partition)):
+        consider(number, np.flatnonzero(population == number))
     while waiting and (child := len(partition)) < most:
         waiting.sort(key=lambda each: each[0].gain)
-        gate, parent, events, in_continuum = waiting.pop()
+        gate, parent, events = waiting.pop()
         moves = values[events] @ gate.plane[1:] + gate.plane[0] > 0
         sides = values[events[~moves]], values[events[moves]]
         halves = Groups(
@@ -162,6 +168,6 @@ def add_gates(
             planes=np.vstack([partition.planes, gate.plane]),
             **vars(partition.groups.joined(halves).select(rows)),
         )
-        consider(parent, events[~moves], in_continuum)
-        consider(child, events[moves], in_continuum)
+        consider(parent, events[~moves])
+        consider(child, events[moves])
     return partition

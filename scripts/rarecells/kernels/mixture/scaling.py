@@ -113,10 +113,9 @@ def are_counts(values: Array) -> bool:
     fitted them would win by their narrowness and part the cells by which counts happen to be zero.
     """
     below, near, above = ((np.abs(values - level) < 0.2).mean(axis=0) for level in (-0.5, 0, 0.5))
-    # Both sides count, or an ordinary negative peak that lies a little below zero would pass for a spike.
-    return bool(
-        np.mean((near > 4 * np.maximum(below, above)) & (near > 0.05)) >= 0.25 and np.quantile(values, 0.999) > 3
-    )
+    # Counts trail off to one side of the spike. A tight negative peak of flow cytometry has two sides.
+    is_spike = (near > 4 * above) & (near > 0.05) & (above > 2 * below + 0.005)
+    return bool(is_spike.mean() >= 0.25 and np.quantile(values, 0.999) > 3)
 
 
 def noise_floor(values: Array, scaling: Scaling) -> Array:

@@ -58,3 +58,18 @@ def knot_of_misfits(values: Array, misfit: Array, variances: Array) -> Mask:
     mask = np.zeros(len(values), bool)
     mask[worst[np.argsort(distances[centre], kind="stable")[:KNOT]]] = True
     return mask
+
+
+def knot_within(values: Array, weights: Array, covariance: Array, rng: np.random.Generator) -> Mask:
+    """The few events around which the density most exceeds the component's. A knot may lie well inside a wide one."""
+    some = rng.permutation(len(values))[:NEIGHBOURS]
+    points = values[some] @ np.linalg.inv(np.linalg.cholesky(covariance)).T
+    squares = (points * points).sum(axis=1)
+    distances = squares[:CANDIDATES, None] + squares - 2 * points[:CANDIDATES] @ points.T
+    nearest = np.argpartition(distances, KNOT - 1, axis=1)[:, :KNOT]
+    reach = np.take_along_axis(distances, nearest, axis=1).max(axis=1).clip(1e-9)
+    masses = np.log(weights[some][nearest].sum(axis=1))
+    excess = masses + (squares[nearest].mean(axis=1) - values.shape[1] * np.log(reach)) / 2
+    mask = np.zeros(len(values), bool)
+    mask[some[nearest[excess.argmax()]]] = True
+    return mask
