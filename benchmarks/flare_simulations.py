@@ -1,15 +1,19 @@
 """FLARE on simulated experiments: python benchmarks/flare_simulations.py [EXPERIMENT...] [--seeds N]
 
-`sharing` also runs FlowSOM if it is installed (pip install flowsom).
+`sharing` also runs FlowSOM, if `--flowsom` names an environment that has it.
 """
 
 import argparse
-import importlib.util
+import subprocess
+import tempfile
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from rarecells import composition, flare
+from rarecells.benchmark.environments import without_our_packages
 from rarecells.simulate import experiments
 
 SHAPES = {"Gaussian": {}, "skewed": {"skew": 3}, "skewed and heavy-tailed": {"skew": 2.5, "tail_dof": 5}}
@@ -78,22 +82,23 @@ def shuffled(seed):
         print(f"{n_subjects} subjects × {n_replicates} replicates: {alarms} of 200 shuffles have a q ≤ 0.05")
 
 
-def flowsom_f1(experiment, seed):
-    if not importlib.util.find_spec("flowsom"):
+def flowsom_f1(experiment, environment):
+    if not environment or not (python := environment / "bin" / "python").exists():
         return np.nan
-    from flowsom.models import FlowSOMEstimator
-
-    labels = FlowSOMEstimator(n_clusters=40, xdim=10, ydim=10, seed=seed).fit_predict(
-        np.concatenate(list(experiment.samples.values()))
-    )
+    with tempfile.TemporaryDirectory() as scratch:
+        events, output = Path(scratch, "events.npy"), Path(scratch, "output.npz")
+        np.save(events, np.concatenate(list(experiment.samples.values())))
+        command = [python, Path(__file__).parent / "methods" / "run_flowsom.py", events, output]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=without_our_packages())
+        labels = np.load(output)["labels"]
     return best_f1(np.concatenate([experiment.is_target(name) for name in experiment.samples]), labels)
 
 
-def sharing(seed):
+def sharing(seed, flowsom):
     for n_rare in (8, 4, 2, 1):
         experiment = experiments.few_in_each(n_rare, 20, 14, 100_000, seed, skew=1, tail_dof=12)
         together = target_f1(experiment, fit(experiment))
-        peer = flowsom_f1(experiment, seed)
+        peer = flowsom_f1(experiment, flowsom)
         # With the default, no population may be as small as these.
         alone = np.mean([target_f1(experiment, fit(experiment, [name], min_events=2)) for name in ("s0", "s1", "s2")])
         print(f"{n_rare} in 100,000: F1 {together:.2f} together, {alone:.2f} sample by sample, FlowSOM {peer:.2f}")
@@ -103,8 +108,10 @@ if __name__ == "__main__":
     runs = {run.__name__: run for run in (size, stem, rise, shuffled, sharing)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("experiments", nargs="*", default=list(runs), help=", ".join(runs))
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--flowsom", type=Path)
     arguments = parser.parse_args()
+    runs["sharing"] = partial(sharing, flowsom=arguments.flowsom)
     for name in arguments.experiments:
         for seed in range(arguments.seeds):
             runs[name](seed)

@@ -227,6 +227,7 @@ rule run_study:
     """Keep what one of the scripts in benchmarks/ prints."""
     input:
         script=ROOT / "benchmarks" / "{name}.py",
+        flowsom=benchmarks.flowsom_for_study,
     output:
         printed=BENCHMARK_OUT / "{name}.txt",
     log:
@@ -238,7 +239,7 @@ rule run_study:
     params:
         code=source_hash(),
     shell:
-        step("benchmark.run_study", "input.script", "output.printed")
+        step("benchmark.run_study", "input.script", "input.flowsom", "output.printed")
 
 
 rule benchmark:

@@ -61,7 +61,11 @@ WORKFLOWS = {
         with_reports=True,
     ),
     CHECKS: Workflow(
-        {"cells": {"robustness": True, "detection_limit": True}, "events": {"detection_limit": True}}, with_reports=True
+        {
+            "cells": {"robustness": True, "detection_limit": {"repeats": 2}},
+            "events": {"detection_limit": {"repeats": 2}},
+        },
+        with_reports=True,
     ),
 }
 OWN_SCRIPTS = {SCORING: ("scoring", "score_ciara"), ITERATION: ("iteration", "iterate_flare"), API: ("api", "run_api")}

@@ -71,13 +71,15 @@ def score_ranking(markers: pd.DataFrame, ranking: list[str]) -> tuple[dict[str, 
     }, types
 
 
-def share_equal(scores: np.ndarray, ours: Path) -> float:
-    """Of the genes that either scored."""
+def share_equal(output: dict[str, Any], ours: Path) -> float:
+    """Of the genes that either scored, less those that the method skipped to save time."""
     if not ours.exists():
         return np.nan
     with np.load(ours) as arrays:
         own = arrays["scores"]
-    return float(np.isclose(scores, own, rtol=1e-4, atol=0)[np.isfinite(own) | np.isfinite(scores)].mean())
+    scores = output["scores"]
+    compared = (np.isfinite(own) | np.isfinite(scores)) & ~output.get("skipped", np.False_)
+    return float(np.isclose(scores, own, rtol=1e-4, atol=0)[compared].mean())
 
 
 def collect(catalogue: Catalogue, folder: Path, names: Iterable[str]) -> Results:
@@ -99,7 +101,7 @@ def collect(catalogue: Catalogue, folder: Path, names: Iterable[str]) -> Results
             for whole, of_types in scored:
                 measured, by_type = measured | whole, by_type.join(of_types, how="outer")
             if "scores" in output:
-                measured["equal_scores"] = share_equal(output["scores"], trial.with_name(SCORING) / OUTPUT)
+                measured["equal_scores"] = share_equal(output, trial.with_name(SCORING) / OUTPUT)
             trials.append(row | measured | {"rare_recall": float(output.get("rare_recall", np.nan))})
             types += [row | {"type": label, **values} for label, values in by_type.iterrows()]
     return Results(

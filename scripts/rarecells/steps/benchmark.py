@@ -104,5 +104,6 @@ def calibrate(options: BenchmarkOptions, seed: int, plot: Path, nulls: Path, spi
     calibration.draw_calibration(null_table, pd.concat(curves), plot)
 
 
-def run_study(script: Path, printed: Path) -> None:
-    write_text(subprocess.check_output([sys.executable, script], text=True), printed)
+def run_study(script: Path, flowsom: str, printed: Path) -> None:
+    flags = ["--flowsom", flowsom] if flowsom else []
+    write_text(subprocess.check_output([sys.executable, script, *flags], text=True), printed)

@@ -61,6 +61,10 @@ class BenchmarkLookup:
     def environment(self, wildcards: Any) -> list[Path]:
         return [self.folder / "environments" / wildcards.method] if self.requirements(wildcards) else []
 
+    def flowsom_for_study(self, wildcards: Any) -> list[Path]:
+        is_wanted = wildcards.name == "flare_simulations" and "FlowSOM" in self.catalogue.scripts
+        return [self.folder / "environments" / "FlowSOM"] if is_wanted else []
+
     def derived_input(self, wildcards: Any) -> list[Path]:
         """What a script reads, where that is not in the set's own folder."""
         task = self.catalogue.scripts[wildcards.method].task
