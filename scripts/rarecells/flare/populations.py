@@ -11,7 +11,7 @@ from rarecells.kernels.mixture.grouping import Groups, group_components, knot_si
 from rarecells.kernels.mixture.partition import Partition, add_gates
 from rarecells.kernels.mixture.sections import cut_continuum, is_mixed, marker_units, moments_of
 from rarecells.kernels.mixture.shared_shape import Mixture
-from rarecells.kernels.mixture.sweeps import Floats, Integers
+from rarecells.kernels.mixture.sweeps import Floats, Integers, Shorts
 from rarecells.kernels.mixture.tiles import label_events
 from rarecells.options.flare import FitOptions
 
@@ -35,7 +35,7 @@ def groups_to_cut(groups: Groups, in_knots: Array, points: Floats, group: Intege
 
 
 def with_sections(
-    partition: Partition, in_knots: Array, values: Floats, component: Integers, units: Array, floor: Array, most: int
+    partition: Partition, in_knots: Array, values: Floats, component: Shorts, units: Array, floor: Array, most: int
 ) -> Partition:
     """The groups that form a continuum give way to its sections. values: (events, markers), drawn uniformly."""
     groups, group = partition.groups, partition.population_of[component]

@@ -134,7 +134,7 @@ def add_gates(
     floor: Array,
     values: Array,
     sample: Integers,
-    population: Integers,
+    population: Shorts,
     most: int,
 ) -> Partition:
     """Draw gates, the clearest first, up to `most` populations.
