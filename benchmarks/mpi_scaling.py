@@ -1,8 +1,8 @@
-"""Time FLARE's training on one and two ranks, one thread each, and project an iteration's time to 64 nodes.
+"""Time FLARE's training on 1, 2, 4... ranks of one thread each, and project an iteration's time to 64 nodes.
 
     python benchmarks/mpi_scaling.py [--repeats 3]
 
-It needs two idle cores. The data are simulated at the paper's size: 2.6 million events in 14 samples.
+It needs idle cores, and uses all. The data are simulated at the paper's size: 2.6 million events in 14 samples.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import json
 import logging
 import math
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -77,8 +78,14 @@ def train_on_this_rank(folder, setting, n_ranks):
 
 def measure(folder, setting, n_ranks):
     worker = [sys.executable, "-m", "mpi4py", __file__, "--worker", folder, setting, str(n_ranks)]
-    command = [Path(sys.executable).with_name("mpiexec"), "-n", str(n_ranks), *worker]
+    launcher = shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"
+    command = [launcher, "-n", str(n_ranks), *worker]
     return json.loads(subprocess.check_output(command, env=os.environ | dict.fromkeys(THREAD_VARIABLES, "1")))
+
+
+def doublings():
+    """1, 2, 4... up to the cores that this process may use."""
+    return [2**power for power in range(len(os.sched_getaffinity(0)).bit_length())]
 
 
 def medians(runs):
@@ -108,20 +115,20 @@ def main():
         train_on_this_rank(Path(folder), setting, int(n_ranks))
         return
     print(f"Load before the start: {os.getloadavg()[0]:.2f}. Medians of {command.repeats}.\n")
-    print("| setting | components | 1 rank, s | 2 ranks, s | speed-up | of one iteration | bytes in an iteration |")
+    print("| setting | components | ranks | s | speed-up | of one iteration | bytes in an iteration |")
     print("|---|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         whole, alone = simulate(Path(scratch, "whole"), N_EVENTS), {}
         for setting in SETTINGS:
-            pairs = [[measure(whole, setting, n_ranks) for n_ranks in (1, 2)] for _ in range(command.repeats)]
-            one, two = [medians(runs) for runs in zip(*pairs, strict=True)]
-            alone[setting] = one
-            print(
-                f"| {setting} | {one['components']:.0f} | {one['total']:.1f} | {two['total']:.1f} "
-                f"| {one['total'] / two['total']:.2f}× | {one['iteration'] / two['iteration']:.2f}× "
-                f"| {two['bytes']:,.0f} |",
-                flush=True,
-            )
+            rounds = [[measure(whole, setting, n_ranks) for n_ranks in doublings()] for _ in range(command.repeats)]
+            for n_ranks, run in zip(doublings(), map(medians, zip(*rounds, strict=True)), strict=True):
+                one = alone.setdefault(setting, run)
+                print(
+                    f"| {setting} | {run['components']:.0f} | {n_ranks} | {run['total']:.1f} "
+                    f"| {one['total'] / run['total']:.2f}× | {one['iteration'] / run['iteration']:.2f}× "
+                    f"| {run['bytes']:,.0f} |",
+                    flush=True,
+                )
         share = simulate(Path(scratch, "share"), N_EVENTS // PROJECTED_NODES[-1])
         print_projection(alone["paper"], medians([measure(share, "paper", 1) for _ in range(command.repeats)]))
 

@@ -247,4 +247,4 @@ rule benchmark:
         rules.benchmark_accuracy.output,
         rules.benchmark_speed.output,
         rules.benchmark_calibration.output,
-        expand(rules.run_study.output, name=["flare_simulations", "flare_speed", "mpi_scaling"]),
+        expand(rules.run_study.output, name=["flare_simulations", "flare_speed", "mpi_scaling", "thread_scaling"]),
