@@ -102,6 +102,14 @@ def test_unequal_depth_or_spread_is_no_change(sizes, depths, spreads):
         assert abs(np.mean([table["log2_fold_change"][0] for table in tables])) < 0.3
 
 
+def test_a_few_variable_populations_among_steady_ones_are_no_change():
+    rng, alarms = np.random.default_rng(0), 0
+    for _ in range(100):
+        shares = 0.02 * rng.lognormal(0, np.repeat([0.1, 0.8], [22, 8]), (6, 30))
+        alarms += compare(rng.poisson(shares * 100_000), 100_000, "bbbaaa", list("xyzxyz"))["q_value"].min() <= 0.05
+    assert alarms <= 5
+
+
 @pytest.mark.parametrize("n_carriers", [1, 2])
 def test_what_a_few_replicates_carry_is_no_change(n_carriers):
     assert compare(5000 * (np.arange(24) < n_carriers), 50_000, "b" * 12 + "a" * 12)["q_value"][0] > 0.05

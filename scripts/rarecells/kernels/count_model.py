@@ -16,6 +16,7 @@ Mask = NDArray[np.bool_]
 PRIOR_COUNT = 0.5
 PRIOR_DOF = 2
 """The weight of the other populations' typical dispersion, in residual degrees of freedom."""
+TYPICAL_SHARE = 0.85
 DISPERSION_LIMITS = (1e-4, 100.0)
 MOST_STEPS = 50
 
@@ -61,7 +62,8 @@ def dispersion(counts: Array, means: Array, dof: float) -> Array:
 
 def moderated(own: Array, dof: float) -> Array:
     """The typical population's dispersion raises one that is small by chance, but never lowers one that is large."""
-    typical = np.median(own) * dof / chdtri(dof, 0.5)
+    # Above the median, since a variable population among steady ones can look steady in a few replicates.
+    typical = np.quantile(own, TYPICAL_SHARE, method="lower") * dof / chdtri(dof, 1 - TYPICAL_SHARE)
     return np.maximum(own, (dof * own + PRIOR_DOF * typical) / (dof + PRIOR_DOF))
 
 
