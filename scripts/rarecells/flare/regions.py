@@ -71,9 +71,12 @@ class Gating:
         rows = self.remaining & (among.passes(self.values) if among else True)
         return float(self.weights @ (rows & cut.passes(self.values)) / (self.weights @ rows + 1e-9))
 
+    def zero(self, marker: int) -> float:
+        return self.model.scaling.select([marker]).apply(np.zeros((1, 1))).item()
+
     def valleys(self, marker: int, level: Level, values: Array, weights: Array) -> tuple[float, float] | None:
         bandwidth = BANDWIDTH * self.model.prior.variances[marker] ** 0.5
-        edges = valley_cuts(values, weights, bandwidth) if len(values) else None
+        edges = valley_cuts(values, weights, bandwidth, self.zero(marker)) if len(values) else None
         return edges if edges and (level != "mid" or edges[0] < edges[1]) else None
 
     def level_cut(self, marker: int, level: Level) -> Cut:
@@ -127,7 +130,7 @@ class Gating:
         """Where most events are unstained, a median would cut through noise. The signatures' threshold does not."""
         model, values = self.model, self.overall[0][:, marker]
         threshold = completed(model.thresholds, model.partition.groups)[marker]
-        zero = model.scaling.select([marker]).apply(np.zeros((1, 1))).item()
+        zero = self.zero(marker)
         is_unstained = (
             abs(quantile(values, self.overall[1], 0.5) - zero) < UNSTAINED_WIDTHS * model.narrow_widths[marker]
         )

@@ -22,6 +22,12 @@ def test_valley_beside_a_rare_peak():
     assert 4 < low == high < 7.5
 
 
+@pytest.mark.parametrize(("zero", "between"), [(-10, (-7, -3)), (0, (3, 7))])
+def test_the_only_large_peak_is_positive_if_a_dimmer_one_is_unstained(zero, between):
+    low, high = valley_cuts(*peaks((-10, 300), (0, 20_000), (10, 100)), 0.35, zero)
+    assert between[0] < low == high < between[1]
+
+
 @pytest.mark.parametrize("knot", [27, -17])
 def test_a_knot_of_debris_does_not_move_the_cut(knot):
     low, high = valley_cuts(*peaks((0, 18_000), (10, 12_000), (knot, 60)), 0.35)

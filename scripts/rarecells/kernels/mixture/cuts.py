@@ -56,16 +56,20 @@ def peaks_and_valleys(values: Array, weights: Array, bandwidth: float) -> tuple[
     return origin + step * np.array(peaks), origin + step * np.array(valleys)
 
 
-def valley_cuts(values: Array, weights: Array, bandwidth: float) -> tuple[float, float] | None:
-    """The valleys above the low peaks and below the high ones. With two peaks, they are the same."""
+def valley_cuts(values: Array, weights: Array, bandwidth: float, zero: float = 0) -> tuple[float, float] | None:
+    """The valleys above the low peaks and below the high ones. With two peaks, they are the same.
+
+    zero: where unstained cells lie.
+    """
     peaks, valleys = peaks_and_valleys(values, weights, bandwidth)
     if not len(valleys):
         return None
     masses = np.bincount(np.searchsorted(valleys, values), weights, len(peaks))
     large = peaks[masses >= min(KNOT_SHARE * masses.sum(), masses.max())]
     if len(large) == 1:
-        # Whatever is brighter than the only large peak is positive. Only if nothing is, is that peak itself.
-        valley = valleys[min(int(masses.argmax()), len(valleys) - 1)]
+        # The only large peak is positive if nothing is brighter, or if a dimmer one is the unstained cells.
+        main = int(masses.argmax())
+        valley = valleys[main - (main == len(valleys) or np.abs(peaks - zero).argmin() < main)]
         return valley, valley
     place = (peaks - large[0]) / np.ptp(large)
     return valleys[(place <= OUTER_SHARE).sum() - 1], valleys[(place < 1 - OUTER_SHARE).sum() - 1]
