@@ -39,6 +39,14 @@ def test_a_continuum_is_cut_into_sections_that_a_stored_model_keeps(tmp_path):
     assert len(flare.run({"s": values}, markers=list("ABCDEF"), max_populations=5).tables["populations"]) == 5
 
 
+def test_peaks_that_touch_are_not_cut_on_markers_of_pure_noise():
+    truth = np.repeat([0, 1, 2], [8000, 8000, 4000])
+    centres = np.array([[0, 0, 0, 0, 0], [1.05, 0, 0, 0, 0], [0, 3, 3, 0, 0]])
+    result = flare.run({"s": np.random.default_rng(0).normal(centres[truth], 0.3)}, markers=list("ABCDE"))
+    assert len(result.tables["populations"]) == 3
+    assert min(best_match(truth == each, populations(result))[1] for each in range(3)) > 0.95
+
+
 def test_a_knot_beside_a_wide_population_is_not_swallowed():
     rng = np.random.default_rng(0)
     peaks = np.repeat(6 * np.eye(6)[3:], 5000, axis=0) + rng.normal(0, 0.25, (15_000, 6))

@@ -9,7 +9,7 @@ from rarecells.flare.shard import SKETCH_STREAM, Shard
 from rarecells.kernels.mixture.gaussians import Array
 from rarecells.kernels.mixture.grouping import Groups, group_components, knot_sizes, membership
 from rarecells.kernels.mixture.partition import Partition, add_gates
-from rarecells.kernels.mixture.sections import cut_continuum, is_mixed, marker_units, moments_of
+from rarecells.kernels.mixture.sections import SMALLEST_SECTION, Continuum, is_mixed, marker_units, moments_of
 from rarecells.kernels.mixture.shared_shape import Mixture
 from rarecells.kernels.mixture.sweeps import Floats, Integers, Shorts
 from rarecells.kernels.mixture.tiles import label_events
@@ -19,15 +19,15 @@ EVENTS_FOR_CUTS = 100_000
 NEIGHBOURING = 4.0
 """Groups with less separation than this are part of a continuum."""
 KNOT_SHARE = 0.01
-FEW_SHARE = 0.0005
-"""A knot, or any group, below these shares keeps the model's borders: a section would drift off into the crowd."""
+"""A knot below this share, or any group of few events, keeps the model's borders: a section would drift away."""
+TIGHTEST_SHARE = 0.1
 ROOM_FOR_GATES = 2
 
 
 def groups_to_cut(groups: Groups, in_knots: Array, points: Floats, group: Integers) -> NDArray[np.bool_]:
     """(groups,): those that touch their neighbours or are mixed in themselves. in_knots: (groups,), events."""
-    shares, is_sampled = groups.sizes / groups.sizes.sum(), np.bincount(group, minlength=len(groups)) > 0
-    is_kept = (shares < FEW_SHARE) | ((shares < KNOT_SHARE) & (2 * in_knots > groups.sizes)) | ~is_sampled
+    shares, is_few = groups.sizes / groups.sizes.sum(), np.bincount(group, minlength=len(groups)) < 2 * SMALLEST_SECTION
+    is_kept = ((shares < KNOT_SHARE) & (2 * in_knots > groups.sizes)) | is_few
     touching = groups.in_continuum(NEIGHBOURING)
     return np.array(
         [not is_kept[each] and (touching[each] or is_mixed(points[group == each])) for each in range(len(groups))]
@@ -35,18 +35,23 @@ def groups_to_cut(groups: Groups, in_knots: Array, points: Floats, group: Intege
 
 
 def with_sections(
-    partition: Partition, in_knots: Array, values: Floats, component: Shorts, units: Array, floor: Array, most: int
+    partition: Partition, mixture: Mixture, floor: Array, scale: Array, values: Floats, component: Shorts, most: int
 ) -> Partition:
     """The groups that form a continuum give way to its sections. values: (events, markers), drawn uniformly."""
     groups, group = partition.groups, partition.population_of[component]
+    components = Groups.of_components(mixture, floor)
+    units = marker_units(components.narrow_widths(), scale)
     points = (values / units).astype(np.float32)
-    is_cut = groups_to_cut(groups, membership(partition.population_of) @ in_knots, points, group)
+    is_cut = groups_to_cut(groups, membership(partition.population_of) @ knot_sizes(mixture, floor), points, group)
     if not is_cut.any():
         return partition
     sampled = moments_of(points, np.unique(group, return_inverse=True)[1])
     variance = np.average(sampled.variances.mean(axis=1), weights=np.sqrt(sampled.sizes))
     kept, inside = np.flatnonzero(~is_cut), is_cut[group]
-    section, scores = cut_continuum(points[inside], group[inside], len(group), variance, most - len(kept))
+    continuum = Continuum(points[inside], len(group), components.narrow_widths(TIGHTEST_SHARE) / units, variance)
+    if not (cut := continuum.sections(group[inside], most - len(kept))):
+        return partition
+    section, scores = cut
     found = moments_of(values[inside], section)
     sections = Groups(
         found.sizes * groups.sizes[is_cut].sum() / inside.sum(), found.means, np.maximum(found.variances, floor / 2)
@@ -69,8 +74,8 @@ def form_populations(
     components = Groups.of_components(mixture, floor)
     if not options.group_components:
         return Partition.of_groups(np.arange(len(mixture)), components).by_size()
-    in_knots, most = knot_sizes(mixture, floor), options.max_populations
-    group_of = group_components(mixture, floor, in_knots, most)
+    most = options.max_populations
+    group_of = group_components(mixture, floor, most)
     partition = Partition.of_groups(group_of, components.merged(group_of))
     # The rarest populations are found by births, never by cuts, so a uniform sample is enough.
     chance = np.broadcast_to(np.float32(EVENTS_FOR_CUTS / shard.sizes().sum()), len(shard.keys))
@@ -79,8 +84,7 @@ def form_populations(
     rows = np.flatnonzero(component < len(mixture))
     component, sample = component[rows], tiles.groups[rows]
     values = tiles.values[rows] - mixture.shifts[sample].astype(np.float32)
-    units = marker_units(components.narrow_widths(), scale)
-    partition = with_sections(partition, in_knots, values, component, units, floor, most - ROOM_FOR_GATES)
+    partition = with_sections(partition, mixture, floor, scale, values, component, most - ROOM_FOR_GATES)
     population = partition.populations(values, component, np.zeros_like(floor))[0]
     return add_gates(partition, mixture, floor, values, sample, population, most).by_size()
 
@@ -90,7 +94,7 @@ def with_added_components(partition: Partition, mixture: Mixture, floor: Array, 
     old, settled = np.unique(partition.population_of, return_inverse=True)
     group_of = np.append(settled, len(old) + np.arange(len(mixture) - len(settled)))
     if options.group_components:
-        group_of = group_components(mixture, floor, knot_sizes(mixture, floor), None, settled)
+        group_of = group_components(mixture, floor, None, settled)
     new = Groups.of_components(mixture, floor).merged(group_of).select(np.arange(len(old), group_of.max() + 1))
     numbers = np.append(old, len(partition) + np.arange(len(new)))
     return replace(partition, population_of=numbers[group_of], **vars(partition.groups.joined(new)))

@@ -143,7 +143,7 @@ def unrefined(shard: Shard, parent: Assignment) -> tuple[Model, Array]:
     offsets = np.zeros((len(shifts), *means.shape))
     mixture = Mixture(means, model.prior.covariances(sizes, scatters), counts, shifts, offsets, model.mixture.spread)
     partition = Partition.of_groups(np.arange(len(mixture)), Groups.of_components(mixture, model.prior.floor)).by_size()
-    logger.info("The region's %d events are too few to refine", len(keys))
+    logger.info("The region's %d unsaturated events are too few to refine", shard.sizes().sum())
     coefficients = score_coefficients(mixture, replace(model.prior, background=IMPOSSIBLE))
     return replace(model, mixture=mixture, partition=partition, bounds=np.zeros(0)), coefficients
 

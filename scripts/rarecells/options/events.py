@@ -67,6 +67,8 @@ class EventOptions(Options):
         None, "`true`, `false`, or a CSV file of a spillover matrix. By default, each file's own matrix, if it has one."
     )
     gate: dict[str, Range] | None = option(
-        None, "Keep the events within `CHANNEL: [low, high]`, in compensated, untransformed units. `null` is no bound."
+        None,
+        "Keep the events within `CHANNEL: [low, high]`, in compensated, untransformed units. `null` is no bound. "
+        "By default, a stored model's gate, which `{}` removes.",
     )
     data_set: int | None = option(None, "Which data set to read, from 1, in FCS files that hold several.", ge=1)

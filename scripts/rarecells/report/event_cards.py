@@ -39,7 +39,7 @@ class Finding:
 
     @property
     def rank(self) -> tuple[bool, bool, float, bool, int]:
-        """First those that were asked for, then those without a flag, those that change, peaks, and the rarest."""
+        """First those that were asked for, then those without a flag, those that change, non-sections, the rarest."""
         row, q_value = self.row, self.row["q_value"] if self.row["q_value"] <= RISE_Q_VALUE else 1
         return not row.get("matches_signature"), bool(row["flags"]), q_value, row["in_continuum"], row["n_events"]
 
@@ -118,9 +118,10 @@ class LevelCards:
             "Share (95% interval)": wording.interval(*composition.share_interval(row["n_events"], total)),
             "Samples": f"{row['n_samples']} of {len(tables['samples'])}",
             "Confidence": wording.share(self.level.confidence.get(name, np.nan)),
-            "Border": "cut through a continuum" if row["in_continuum"] else "a peak of its own",
             "Nearest population": nearest or wording.MISSING,
         }
+        if row["in_continuum"]:
+            facts["Border"] = "cut through a continuum"
         if zoom:
             facts["Before zooming, mostly in"] = self.origin(name)
         if row.get("matches_signature"):

@@ -55,8 +55,8 @@ def notes(analysis: Analysis, options: FlareAnalysis, findings: Sequence[Finding
     if findings:
         yield (
             f"Rare means at most {wording.percent(options.rare_fraction)} of the events. First come those that match a "
-            "zoom's signature, then those without a flag; among these, those that change, then peaks before "
-            "sections of a continuum, then the rarest."
+            "zoom's signature, then those without a flag; among these, those that change, then those that are "
+            "no section of a continuum, then the rarest."
         )
 
 

@@ -60,10 +60,10 @@ class Groups:
         means = shares @ self.means
         return type(self)(sizes, means, shares @ (self.variances + (self.means - means[into]) ** 2))
 
-    def narrow_widths(self) -> Array:
+    def narrow_widths(self, share: float = 0.35) -> Array:
         """(markers,): the standard deviation of a rather tight group, which is mostly the marker's noise."""
         weights = np.broadcast_to(self.sizes[:, None], self.variances.shape)
-        return np.sqrt(np.quantile(self.variances, 0.35, axis=0, weights=weights, method="inverted_cdf"))
+        return np.sqrt(np.quantile(self.variances, share, axis=0, weights=weights, method="inverted_cdf"))
 
     def separations(self) -> Array:
         """(groups, groups, markers): the differences of means, in standard deviations."""
@@ -115,18 +115,16 @@ def knot_sizes(mixture: Mixture, floor: Array) -> Array:
     return components.sizes * find_knots(mixture, components.sizes, widths)
 
 
-def group_components(
-    mixture: Mixture, floor: Array, in_knots: Array, most: int | None, settled: Integers | None = None
-) -> Integers:
+def group_components(mixture: Mixture, floor: Array, most: int | None, settled: Integers | None = None) -> Integers:
     """Each component's group (components,). The closest two groups join until all are apart, and at most `most`.
 
-    in_knots: from `knot_sizes`. A much larger group does not swallow a knot, however wide that group is.
+    A much larger group does not swallow a knot, however wide that group is.
     settled: the groups of the first components, which keep their numbers and never join each other.
     """
     settled = np.zeros(0, np.int64) if settled is None else settled
     n_settled, components = settled.max(initial=-1) + 1, Groups.of_components(mixture, floor)
     group_of = np.append(settled, n_settled + np.arange(len(mixture) - len(settled)))
-    between_components = np.abs(components.separations()).max(axis=2)
+    between_components, in_knots = np.abs(components.separations()).max(axis=2), knot_sizes(mixture, floor)
     while True:
         groups = components.merged(group_of)
         members = membership(group_of)
@@ -135,7 +133,7 @@ def group_components(
         apart = np.maximum(groups.distances(), COMPONENT_WEIGHT * shares @ between_components @ shares.T)
         apart *= 1 + OWN_ABUNDANCE_BONUS * own_abundance(members @ mixture.counts[:, :-1].T)
         is_spared = (2 * members @ in_knots > groups.sizes)[:, None] & (2 * groups.sizes[:, None] < groups.sizes)
-        apart = np.maximum(apart, HAZE_REACH * (is_spared | is_spared.T))
+        apart += HAZE_REACH * (is_spared | is_spared.T)
         apart[:n_settled, :n_settled] = np.inf
         keep, drop = sorted(np.unravel_index(apart.argmin(), apart.shape))
         if apart[keep, drop] >= (np.inf if most and len(apart) > most else SEPARATION):

@@ -6,6 +6,7 @@ progenitors, gets no component. Round clusters of one fixed width have to cut ac
 `points` are events (events, markers), drawn uniformly, in the units of `marker_units`.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -25,13 +26,15 @@ MIXED_CONTRAST = 3.0
 SMALLEST_SIDE = 0.05
 LEAST_CONTRAST = 2.0
 """The two sides of a cut differ by this much on some marker."""
-LEAST_GAIN = 11.0
+NOISE_CONTRAST = 2.2
+"""And by this many times its noise. The halves of a Gaussian differ by 1.6."""
+SMALLEST_SECTION = 10
+LEAST_GAIN = 10.0
 USUAL_BALANCE = 0.005
 """A cut's gain is its squared contrast, times a power of its sides' shares relative to this."""
 SECTION_VARIANCE = 1.5
 """The larger it is, the further a large section pushes its border towards a small one."""
 CUT_ITERATIONS = 16
-ROUNDS = 2
 ITERATIONS = 3
 """More would let small sections drift from the model's components towards the crowd."""
 
@@ -71,13 +74,16 @@ def is_mixed(points: Floats) -> bool:
 
 def settle(points: Floats, label: Integers, variance: float, iterations: int) -> tuple[Integers, Array]:
     """Fit round clusters from `label`. Returns each event's, and their scores (clusters, 1 + markers) on (1, point)."""
+    # The weights stay as they start. If they followed the sizes, a large cluster would eat its neighbours.
+    weights = variance * np.log(np.bincount(label))
     for _ in range(iterations):
-        groups = moments_of(points, label)
-        heights = variance * np.log(groups.sizes) - (groups.means**2).sum(axis=1) / 2
-        scores = np.column_stack([heights, groups.means])
+        means = moments_of(points, label).means
+        scores = np.column_stack([weights - (means**2).sum(axis=1) / 2, means])
         label = sweeps.best_sections(points, scores, np.zeros(0, np.float32))
-        is_used = np.bincount(label, minlength=len(scores)) > 0
-        label, scores = (is_used.cumsum() - 1)[label], scores[is_used]
+        sizes = np.bincount(label, minlength=len(scores))
+        if (is_remnant := sizes < min(SMALLEST_SECTION, sizes.max())).any():
+            scores, weights = scores[~is_remnant], weights[~is_remnant]
+            label = sweeps.best_sections(points, scores, np.zeros(0, np.float32))
     return label, scores
 
 
@@ -86,46 +92,55 @@ class Cut(NamedTuple):
     sides: tuple[Integers, Integers]
 
 
-def best_cut(points: Floats, rows: Integers, n_events: int) -> Cut | None:
-    """Two-means on some rows. n_events: of all, also those outside the continuum."""
-    if len(rows) < FEWEST_EVENTS:
+@dataclass(frozen=True)
+class Continuum:
+    points: Floats
+    n_events: int
+    """Of all that were drawn, also those outside the continuum."""
+    noise: Array
+    """(markers,): the standard deviation of the tightest components."""
+    usual_variance: float
+    """That of a usual group, against which gains are measured."""
+
+    def best_cut(self, rows: Integers) -> Cut | None:
+        """Two-means on some rows, if it pays."""
+        if len(rows) < FEWEST_EVENTS:
+            return None
+        centred = self.points[rows] - self.points[rows].mean(axis=0)
+        scatter, least = centred.T @ centred, np.maximum(LEAST_CONTRAST, NOISE_CONTRAST * self.noise)
+        widest = [(np.sqrt(np.diag(scatter)) / least).argmax()]
+        along = centred @ np.linalg.eigh(scatter)[1][:, -1]
+        # The longest axis may be mere brightness, a little on every marker. Then the widest marker is tried by itself.
+        for heights, markers in ((along, np.arange(len(least))), (centred[:, widest[0]], widest)):
+            if not heights.min() <= 0 < heights.max():
+                continue
+            side, scores = settle(centred.take(markers, axis=1), (heights > 0).astype(np.int64), 0, CUT_ITERATIONS)
+            if len(scores) == 2 and (np.abs(contrast := scores[1, 1:] - scores[0, 1:]) >= least[markers]).any():
+                # Size counts for more than in Ward's rule: a large group may hide what is rare, and a small one is it.
+                balance = side.mean() * (1 - side.mean()) * len(rows) / self.n_events
+                gain = (balance / USUAL_BALANCE) ** 1.5 * (contrast @ contrast) / self.usual_variance
+                return Cut(gain, (rows[side == 0], rows[side == 1])) if gain >= LEAST_GAIN else None
         return None
-    centred = points[rows] - points[rows].mean(axis=0)
-    scatter = centred.T @ centred
-    along, widest = centred @ np.linalg.eigh(scatter)[1][:, -1], centred[:, np.diag(scatter).argmax()]
-    # The longest axis may be mere brightness, a little on every marker. Then the widest marker is tried by itself.
-    for heights, view in ((along, centred), (widest, widest[:, None].copy())):
-        if not heights.min() <= 0 < heights.max():
-            continue
-        side, scores = settle(view, (heights > 0).astype(np.int64), 0, CUT_ITERATIONS)
-        if len(scores) == 2 and np.abs(contrast := scores[1, 1:] - scores[0, 1:]).max() >= LEAST_CONTRAST:
-            # Size counts for more than in Ward's rule: a small group is rare already, and a large one may hide what is.
-            balance = side.mean() * (1 - side.mean()) * len(rows) / n_events
-            return Cut((balance / USUAL_BALANCE) ** 1.5 * (contrast @ contrast), (rows[side == 0], rows[side == 1]))
-    return None
 
+    def halved(self, label: Integers, most: int) -> Integers:
+        """The labels (events,) after each cut that pays, best first, until there are `most`."""
+        label = label.copy()
+        cuts = [self.best_cut(np.flatnonzero(label == each)) for each in range(label.max() + 1)]
+        while len(cuts) < most:
+            section = int(np.argmax([cut.gain if cut else 0 for cut in cuts]))
+            if not (cut := cuts[section]):
+                break
+            label[cut.sides[1]] = len(cuts)
+            cuts[section], beyond = map(self.best_cut, cut.sides)
+            cuts.append(beyond)
+        return label
 
-def halved(points: Floats, label: Integers, n_events: int, least_gain: float, most: int) -> Integers:
-    """The labels (events,) after each cut that pays, best first, until there are `most`."""
-    label = label.copy()
-    cuts = [best_cut(points, np.flatnonzero(label == each), n_events) for each in range(label.max() + 1)]
-    while len(cuts) < most:
-        section = int(np.argmax([cut.gain if cut else 0 for cut in cuts]))
-        if not (cut := cuts[section]) or cut.gain < least_gain:
-            break
-        label[cut.sides[1]] = len(cuts)
-        cuts[section], beyond = (best_cut(points, side, n_events) for side in cut.sides)
-        cuts.append(beyond)
-    return label
-
-
-def cut_continuum(points: Floats, group: Integers, n_events: int, usual: float, most: int) -> tuple[Integers, Array]:
-    """Each event's section, of at most `most`, and the sections' scores in nats. They start as the groups (events,).
-
-    usual: the variance of a usual group, against which gains are measured.
-    """
-    label = np.unique(group, return_inverse=True)[1]
-    for _ in range(ROUNDS):
-        label = halved(points, label, n_events, LEAST_GAIN * usual, most)
-        label, scores = settle(points, label, SECTION_VARIANCE, ITERATIONS)
-    return label, scores / SECTION_VARIANCE
+    def sections(self, group: Integers, most: int) -> tuple[Integers, Array] | None:
+        """Each event's section, of at most `most`, and their scores in nats. None if no group (events,) needs a cut."""
+        whole = np.unique(group, return_inverse=True)[1]
+        if (label := self.halved(whole, most)).max() == whole.max():
+            return None
+        # Once the borders have moved, more cuts may pay.
+        label = self.halved(settle(self.points, label, SECTION_VARIANCE, ITERATIONS)[0], most)
+        label, scores = settle(self.points, label, SECTION_VARIANCE, ITERATIONS)
+        return label, scores / SECTION_VARIANCE
