@@ -52,6 +52,8 @@ def notes(analysis: Analysis, options: FlareAnalysis, findings: Sequence[Finding
         outcome = f"of all {len(rows)} populations, {(changed > 0).sum()} rose and {(changed < 0).sum()} fell"
         said = [f"{outcome} at q ≤ {RISE_Q_VALUE}" * bool(rows["q_value"].notna().any()), rows["note"].iloc[0]]
         yield f"In {condition} against {reference}, {'; '.join(filter(None, said))}."
+    if n_sections := sum(each.row["in_continuum"] for each in findings):
+        yield f"Sections of a continuum, whose borders are a choice, make up {n_sections} of the rare populations."
     if findings:
         yield (
             f"Rare means at most {wording.percent(options.rare_fraction)} of the events. First come those that match a "
