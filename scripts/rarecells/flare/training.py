@@ -78,7 +78,10 @@ def trained_row(model: Model, sample: Sample, key: str, ranks: Ranks) -> int | N
     if key in model.samples:
         return model.samples.index(key)
     alike = [row for row, own in enumerate(model.samples) if own.endswith(key.removeprefix(sample.name))]
-    return next((row for row in alike if model.checksums[row] == Shard.read([sample], ranks).checksums()[0]), None)
+    if not alike:
+        return None
+    checksum = Shard.read([sample], ranks).checksums()[0]
+    return next((row for row in alike if model.checksums[row] == checksum), None)
 
 
 def registered(model: Model, shard: Shard, seed: int) -> tuple[Array, Mixture]:

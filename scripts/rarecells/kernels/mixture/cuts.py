@@ -77,8 +77,6 @@ def valley_cuts(values: Array, weights: Array, bandwidth: float, zero: float = 0
 
 class Shoulder(NamedTuple):
     value: float
-    share: float
-    """Of the events, at or below `value`."""
     gain: float
 
 
@@ -100,4 +98,4 @@ def shoulder(values: Array, weights: Array, contrast: float, smallest_side: floa
     best = gains.argmax()
     if min(shares[best], 1 - shares[best]) < smallest_side or contrasts[best] < contrast:
         return None
-    return Shoulder(ordered[best : best + 2].mean(), shares[best], gains[best])
+    return Shoulder(ordered[best : best + 2].mean(), gains[best])

@@ -43,6 +43,12 @@ def long_axis_cut(values: Array, covariance: Array, rng: np.random.Generator) ->
     return values @ (covariance @ rng.normal(size=len(covariance))) > 0
 
 
+def squared_distances(points: Array, n_first: int) -> Array:
+    """(n_first, points): from each of the first points to every point."""
+    squares = (points * points).sum(axis=1)
+    return squares[:n_first, None] + squares - 2 * points[:n_first] @ points.T
+
+
 def knot_of_misfits(values: Array, misfit: Array, variances: Array) -> Mask:
     """The tightest few among the events that the component explains worst: outliers scatter, a population does not.
 
@@ -52,8 +58,7 @@ def knot_of_misfits(values: Array, misfit: Array, variances: Array) -> Mask:
     points = values[worst] / np.sqrt(variances)
     n_candidates = min(CANDIDATES, max(2 * KNOT, len(values) // 20))
     near = points[: 2 * n_candidates] if np.ptp(misfit) else points
-    squares = (near * near).sum(axis=1)
-    distances = squares[:n_candidates, None] + squares - 2 * near[:n_candidates] @ near.T
+    distances = squared_distances(near, n_candidates)
     centre = np.partition(distances, KNOT - 1, axis=1)[:, KNOT - 1].argmin()
     mask = np.zeros(len(values), bool)
     mask[worst[np.argsort(distances[centre], kind="stable")[:KNOT]]] = True
@@ -64,8 +69,7 @@ def knot_within(values: Array, weights: Array, covariance: Array, rng: np.random
     """The few events around which the density most exceeds the component's. A knot may lie well inside a wide one."""
     some = rng.permutation(len(values))[:NEIGHBOURS]
     points = values[some] @ np.linalg.inv(np.linalg.cholesky(covariance)).T
-    squares = (points * points).sum(axis=1)
-    distances = squares[:CANDIDATES, None] + squares - 2 * points[:CANDIDATES] @ points.T
+    squares, distances = (points * points).sum(axis=1), squared_distances(points, CANDIDATES)
     nearest = np.argpartition(distances, KNOT - 1, axis=1)[:, :KNOT]
     reach = np.take_along_axis(distances, nearest, axis=1).max(axis=1).clip(1e-9)
     masses = np.log(weights[some][nearest].sum(axis=1))

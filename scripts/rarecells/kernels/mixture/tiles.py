@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple, Self, TypeVar
 
-import numba
 import numpy as np
 import scipy.linalg  # noqa: F401  (Numba multiplies with SciPy's BLAS, which must be loaded before it can be limited.)
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
+from rarecells.kernels.cells.blocks import n_threads
 from rarecells.kernels.mixture import sweeps
 from rarecells.kernels.mixture.gaussians import IMPOSSIBLE, Array
 from rarecells.kernels.mixture.lanes import padded
@@ -90,12 +90,12 @@ def in_threads(tiles: Tiles, coefficients: Array, work: Callable[[Floats, Intege
     table = np.zeros((n_groups, padded(n_features + 1), padded(n_components)), np.float32)
     table[:, 0] = IMPOSSIBLE
     table[:, :n_features, :n_components] = coefficients.transpose(0, 2, 1)
-    n_threads = min(vars(numba.config)["NUMBA_NUM_THREADS"], len(tiles.values) // EVENTS_PER_THREAD)
+    n_runs = min(n_threads(), len(tiles.values) // EVENTS_PER_THREAD)
     with one_blas_thread():
-        if n_threads <= 1:
+        if n_runs <= 1:
             return [work(tiles.values, tiles.spans, table)]
-        with ThreadPoolExecutor(n_threads) as pool:
-            return list(pool.map(lambda run: work(tiles.values, run, table), np.array_split(tiles.spans, n_threads)))
+        with ThreadPoolExecutor(n_runs) as pool:
+            return list(pool.map(lambda run: work(tiles.values, run, table), np.array_split(tiles.spans, n_runs)))
 
 
 def empty_shortlists(tiles: Tiles, n_components: int) -> Integers:
