@@ -1,7 +1,7 @@
 """The figures of docs/flare-new-samples.md.
 
 measure.py planted MODEL CASES   CASES has a folder for each case, with samples.tsv and patient.labels.csv.gz
-measure.py diluted AML_MARROW    real blasts in a normal marrow that is not among the controls
+measure.py diluted DATA HOST     real blasts of aml_marrow in one normal marrow; the other three are the controls
 measure.py large                 1 in 100,000 of 5 million simulated events
 """
 
@@ -19,13 +19,13 @@ from rarecells import flare
 from rarecells.io.events import open_recording
 from rarecells.io.results.fcs_writer import write_fcs
 
-CONTROLS, HOST = ("donor_5", "donor_20", "donor_24"), "donor_25"
+DONORS = ("donor_5", "donor_20", "donor_24", "donor_25")
 BLASTS = {
     "patient_7": "CD34_APC > 3000 and 2100 < CD45_KrO < 2800 and `SSC-A` < 1200",
     "patient_26": "CD11b_PB < 1800 and 2100 < CD45_KrO < 2950 and `SSC-A` < 1200",
 }
 """Model-labelled gates, which no cytometrist has checked."""
-SHARES = (0.01, 0.005, 0.002, 0.001, 0.0005, 0.0002, 0)
+SHARES = (0.05, 0.01, 0.005, 0.002, 0.001, 0.0005, 0.0002, 0)
 
 
 def called(result: flare.Result, sample: str, names: list[str] | None = None) -> np.ndarray:
@@ -52,12 +52,12 @@ def events_of(path: Path) -> pd.DataFrame:
     return pd.DataFrame(recording.read(0, recording.n_events, range(len(names))).T, columns=names)
 
 
-def diluted(data: str) -> None:
+def diluted(data: str, donor: str) -> None:
     folder, rng = Path(data), np.random.default_rng(0)
     settings = json.loads((folder / "dataset.json").read_text())
     options = {key: settings[key] for key in ("markers", "transform", "compensate")}
-    model = flare.run({name: folder / f"{name}.fcs" for name in CONTROLS}, **options).model
-    host = events_of(folder / f"{HOST}.fcs")
+    model = flare.run({name: folder / f"{name}.fcs" for name in DONORS if name != donor}, **options).model
+    host = events_of(folder / f"{donor}.fcs")
     for patient, gate in BLASTS.items():
         # Half of the patient's file stands for the diagnosis, and the blasts of the other half are diluted.
         events = events_of(folder / f"{patient}.fcs")

@@ -10,6 +10,7 @@ from rarecells import flare
 from rarecells.flare.report.detections import detection_headline
 from rarecells.flare.results.planting import detection_trials, plant
 from rarecells.kernels.clones.controls import error_rate, least_ratio, threshold
+from rarecells.kernels.clones.limits import least_share
 from rarecells.kernels.clones.search import Search
 from rarecells.kernels.clones.shapes import Shapes
 from rarecells.kernels.mixture.shared_shape import ShapePrior
@@ -83,12 +84,42 @@ def test_a_clone_that_has_replaced_its_normal_cells_is_noted(result):
     assert not row.detected and row.note.startswith("common cells have moved on PD1")
 
 
+def test_a_sample_that_is_one_kind_of_cell_is_noted(result):
+    table = flare.run({"all": donor(4)[:2010] + np.array([0, 0, 0, 0, 1])}, model=result.model).tables["detections"]
+    assert not table["detected"].any() and "nearly all its events are of one kind" in table["note"][0]
+
+
+def test_events_that_are_bright_on_every_marker_are_noted_and_are_no_clone(result):
+    clumped = donor(4, 60)
+    clumped[-60:] += 5 - np.array(CLONE)
+    [row] = flare.run({"clumped": clumped}, model=result.model).tables["detections"].itertuples()
+    assert not row.detected and "60 events are bright on every marker" in row.note
+
+
+def test_a_clone_of_few_events_takes_the_form_of_its_normal_cells():
+    tilted = np.full((5, 5), 0.08) + 0.02 * np.eye(5)
+    normal = Shapes(np.array([T_CELLS, B_CELLS], float), np.stack([tilted, 0.1 * np.eye(5)]), np.array([0.5, 0.5]))
+    expected = tilted + np.diag([0, 0, 0, 0, (0.15 * 3) ** 2])
+    np.testing.assert_allclose(normal.covariance_at(np.array([3, 3, 0, 0, 3])), expected, atol=0.002)
+
+
+def test_the_limit_of_detection_is_where_the_search_begins_to_find_clones():
+    rng, prior = np.random.default_rng(0), ShapePrior(np.ones(5), np.zeros(5), -10)
+    normal = Shapes(np.zeros((1, 5)), np.eye(5)[None], np.ones(1))
+    share = least_share(normal, 5, rng)
+    for fold, n_found in ((1 / 3, 0), (3, 1)):
+        values = rng.standard_normal((5000, 5), np.float32)
+        values[: round(5000 * share * fold), :2] += 5
+        assert len(Search(values, np.ones(5000), normal, None, prior).candidates(5)) == n_found
+
+
 def test_rare_normal_cells_that_have_become_common_have_lost_no_marker():
     model = flare.run({f"c{seed}": donor(seed, 25) for seed in range(3)}).model
     first = flare.run({"grown": donor(3, 3000)}, model=model)
     _, row = first.tables["detections"].itertuples()
     assert (row.kind, row.detected, row.gained, row.lost) == ("expanded", False, "", "")
     assert row.n_events == 3000 and row.controls_high == pytest.approx(25 / 3025)
+    assert not first.tables["populations"]["flags"].str.contains("new").any()
     later = flare.run({"later": donor(4, 50)}, model=first.follow_up()).tables["detections"]
     assert "its limits do not hold" in later["note"][0]
 
@@ -135,7 +166,8 @@ def test_a_clone_is_as_large_as_its_events_support():
 
 def test_held_out_densities_are_those_of_a_refit():
     values, prior = donor(0)[:20].to_numpy(np.float32), ShapePrior(np.full(5, 0.1), np.zeros(5), -10)
-    search, rows = Search(values, np.ones(20), Shapes.around(values, np.ones(20), prior), None, prior), np.arange(20)
+    normal = Shapes(values.mean(axis=0, keepdims=True), np.diag(prior.variances)[None], np.ones(1))
+    search, rows = Search(values, np.ones(20), normal, None, prior), np.arange(20)
     refits = [Shapes.around(np.delete(values, row, 0), np.ones(19), prior) for row in rows]
     slow = [refit.log_densities(values[[row]])[0] - refit.log_peaks[0] for row, refit in enumerate(refits)]
     shape = search.shape_of(rows)

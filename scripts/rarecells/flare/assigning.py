@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,12 +12,13 @@ from rarecells.arrays import Array
 from rarecells.errors import InputError
 from rarecells.flare.clones.watch import Watch
 from rarecells.flare.fit.shard import Shard
-from rarecells.flare.fit.staining import Facts, aligned_later, as_design
+from rarecells.flare.fit.staining import Design, Facts, aligned_later, as_design
 from rarecells.flare.populations.labels import Assignment, Labels
 from rarecells.flare.populations.model import Model, sample_key
 from rarecells.flare.ranks import ALONE, Ranks
 from rarecells.io.cytometry.compensation.leftover_spill import unlike_training
 from rarecells.io.events import Sample
+from rarecells.kernels.batches.alignment import Alignment
 from rarecells.kernels.mixture.registration import Reference
 from rarecells.kernels.mixture.shared_shape import Mixture
 from rarecells.kernels.mixture.tiles import one_blas_thread
@@ -45,8 +48,21 @@ def trained_row(model: Model, sample: Sample, key: str, ranks: Ranks) -> int | N
     return next((row for row in alike if model.checksums[row] == checksum), None)
 
 
-def registered(model: Model, shard: Shard, seed: int) -> tuple[Array, Mixture]:
-    """Take each new sample's gains out of the shard. Returns them, and the prototypes with each sample's shift."""
+class Start(NamedTuple):
+    """How some samples were brought into line with the model. Their shard has been changed in place."""
+
+    alignment: Alignment | None
+    gains: Array
+    """(samples, markers)"""
+    mixture: Mixture
+    """The prototypes, with each sample's shift."""
+
+
+def as_new(model: Model, facts: Design, seed: int, shard: Shard) -> Start:
+    """Measure each sample's batch effect and staining, and take them out."""
+    if alignment := model.scaling.alignment:
+        shard.remove_batches(alignment := aligned_later(shard, alignment, facts, seed))
+    logger.debug("Aligning the new samples with the model")
     trained, n_samples = model.mixture, len(shard.owned)
     log_gains, shifts = np.zeros((2, n_samples, len(model.markers)))
     if model.options.priors == "learned":
@@ -55,7 +71,24 @@ def registered(model: Model, shard: Shard, seed: int) -> tuple[Array, Mixture]:
         log_gains, shifts = np.stack(shard.ranks.deal(lambda some: list(map(reference.staining, some)), sketches), 1)
     gains = np.exp(log_gains)
     shard.remove_gains(replace(model.scaling, gains=gains))
-    return gains, shifted(trained, shard, shifts)
+    return Start(alignment, gains, shifted(trained, shard, shifts))
+
+
+def as_trained(model: Model, rows: list[int], shard: Shard) -> Start:
+    """Take out what training measured. rows: the samples' in the model."""
+    if alignment := model.scaling.alignment:
+        shard.remove_batches(alignment := alignment.of_samples(rows))
+    shard.remove_gains(replace(model.scaling, gains=model.scaling.gains[rows]))
+    return Start(alignment, model.scaling.gains[rows], model.mixture.of_samples(rows))
+
+
+def as_staining_controls(model: Model, facts: Design, shard: Shard) -> Start:
+    """Take out only their batches' effects. Aligning them would take the missing stains for a weak staining."""
+    if alignment := model.scaling.alignment:
+        effects = alignment.batch_effects(alignment.design, alignment.measured)
+        shard.remove_batches(alignment := alignment.of_batches(facts[:, 0].tolist(), effects))
+    shifts = np.zeros((len(shard.owned), len(model.markers)))
+    return Start(alignment, np.ones_like(shifts), shifted(model.mixture, shard, shifts))
 
 
 def shifted(trained: Mixture, shard: Shard, shifts: Array) -> Mixture:
@@ -78,33 +111,20 @@ def assign(
     mixtures: list[Mixture] = []
     labels: list[Labels] = []
     gains, checksums = np.ones((len(samples), len(model.markers))), np.zeros(len(samples), np.int64)
-    rows = [row for row in found if row is not None]
-    gains[known] = model.scaling.gains[rows]
-    alignment, alignments = model.scaling.alignment, []
-    watch = Watch(model)
+    alignments, facts, watch = [], as_design(design, len(samples)), Watch(model)
     # New samples go first, so that their clones are looked for in the training samples too.
-    for group in filter(None, (new, known, controls)):
+    for group, start in (
+        (new, partial(as_new, model, facts[new], seed)),
+        (known, partial(as_trained, model, [row for row in found if row is not None])),
+        (controls, partial(as_staining_controls, model, facts[controls])),
+    ):
+        if not group:
+            continue
         shard = Shard.read([samples[index] for index in group], ranks)
         checksums[group] = shard.checksums()
         shard.standardise(replace(model.scaling, gains=np.ones_like(gains[group]), alignment=None))
-        if alignment:
-            facts = as_design(design, len(samples))[group]
-            if group is controls:
-                effects = alignment.batch_effects(alignment.design, alignment.measured)
-                alignments.append(alignment.of_batches(facts[:, 0].tolist(), effects))
-            else:
-                own = aligned_later(shard, alignment, facts, seed) if group is new else alignment.of_samples(rows)
-                alignments.append(own)
-            shard.remove_batches(alignments[-1])
-        if group is new:
-            logger.debug("Aligning the new samples with the model")
-            gains[new], mixture = registered(model, shard, seed)
-        elif group is controls:
-            # Aligning them would take the missing stains for a weak staining.
-            mixture = shifted(model.mixture, shard, np.zeros_like(gains[group]))
-        else:
-            shard.remove_gains(replace(model.scaling, gains=gains[known]))
-            mixture = model.mixture.of_samples(rows)
+        alignment, gains[group], mixture = start(shard)
+        alignments += [alignment] if alignment else []
         scan = watch.scan(shard, mixture.shifts)
         if group is new and model.options.max_rounds:
             logger.debug("Looking for clones")
@@ -116,7 +136,7 @@ def assign(
         del shard, scan
     order = np.argsort(new + known + controls).tolist()
     adapted = mixtures[0].joined(*mixtures[1:]).of_samples(order)
-    alignment = alignment and alignments[0].joined(*alignments[1:]).of_samples(order)
+    alignment = alignments[0].joined(*alignments[1:]).of_samples(order) if alignments else None
     scaling = replace(model.scaling, gains=gains, alignment=alignment)
     model = replace(
         watch.adapted(adapted), events=samples[0].options, scaling=scaling, samples=keys, checksums=checksums

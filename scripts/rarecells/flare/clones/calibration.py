@@ -51,7 +51,7 @@ def calibrate(model: Model, samples: Sequence[Sample], seed: int, ranks: Ranks =
             others = controls.without(donor)
             scan = Scan(shard.of_sample(donor), shifts[[donor]], cache(partial(others.normal, prior)))
             [found] = scan.candidates(others, prior, 0, seed)
-            scores.append(max((each.score for each in found if not each.has_moved), default=0))
+            scores.append(max((each.score for each in found if each.is_clone), default=0))
             logger.info("Against the other controls, %s scores %.1f", samples[donor].name, scores[-1])
         logger.info("By %d controls, a clone must score over %.1f", len(scores), threshold(np.array(scores)))
     calibration = Calibration(np.array(scores, float), ranks.sum(labelled.counts()), totals)

@@ -21,6 +21,10 @@ class Evidence:
     """For each sample: of its best group that is striking, but under the controls' threshold; or 0."""
     moved_markers: list[list[str]]
     """For each sample: those on which common cells have left their place."""
+    n_aggregates: list[int]
+    """For each sample: the events of groups that would have been new, were they not bright on every marker."""
+    least_share: float
+    """Of a sample, that a typical clone needs to score over the threshold. It is 0 if nothing was searched."""
     n_followed: int
     clones: dict[str, Any]
     """The fields of `Clones`, if there are any."""

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import gammaincinv, pdtrc
+from scipy.special import pdtrc
 
-from rarecells.arrays import Array, Integers
-from rarecells.flare.clones.evidence import Evidence
+from rarecells.arrays import Array
+from rarecells.flare.clones.comparison import ALIKE, LEAST_EXPANSION, Comparison, expansions
 from rarecells.flare.populations.labels import Assignment
 from rarecells.flare.populations.naming import Naming
 from rarecells.kernels.clones.controls import error_rate, threshold
@@ -20,11 +20,8 @@ DETECTED_EVENTS, QUANTIFIED_EVENTS = 20, 50
 """The clinical convention for residual disease by flow cytometry."""
 FOLLOWED_EVENTS = 3
 BLANK_P_VALUE = 0.01
-LEAST_EXPANSION = 3.0
-ABERRANT = 3.0
-"""In standard deviations. A marker that differs by more counts no further against a population being the nearest."""
-ALIKE = 1.0
-"""In standard deviations. Cells that differ by less on every marker have gained and lost none."""
+ONE_KIND_SHARE = 0.95
+"""A sample with more of one kind of cell has too few others to tell a change in those cells from one in staining."""
 MOST_OVER_CONTROLS = 10
 """A sample with this many times the events of all controls shows normal cells that are too rare for them."""
 COLUMNS = {
@@ -55,63 +52,16 @@ def beyond_blank(expected: float) -> int:
     return int(counts[(pdtrc(counts - 1, expected) < BLANK_P_VALUE).argmax()])
 
 
-def expansions(counts: Array, total: int, controls: Array, totals: Integers) -> Array:
-    """(populations,): the least that its share can be, over the most that it can be in any control (95% limits)."""
-    least = gammaincinv(np.maximum(counts, 1e-9), 0.025) / max(total, 1)
-    # A small control with none of it says little, so the limit is taken of the controls' pooled events.
-    most = gammaincinv(controls.sum(axis=0) + 1, 0.975) / max(totals.sum(), 1)
-    return np.asarray(least / np.maximum(most, (controls / np.maximum(totals, 1)[:, None]).max(axis=0)))
-
-
 @dataclass(frozen=True)
-class Verdicts:
-    assignment: Assignment
-    evidence: Evidence
-    naming: Naming
+class Verdicts(Comparison):
     populations: pd.DataFrame
     design: pd.DataFrame
-
-    @cached_property
-    def parts(self) -> Array:
-        """(named populations, the model's)"""
-        return membership(self.naming.merged_into)
-
-    @cached_property
-    def first_clone(self) -> int:
-        return self.parts.shape[1] - len(self.evidence.clone_shares)
-
-    @cached_property
-    def normal(self) -> Integers:
-        return np.flatnonzero(self.parts[:, : self.first_clone].any(axis=1))
-
-    @cached_property
-    def controls(self) -> tuple[Array, Integers]:
-        """Their counts (controls, normal populations) and totals."""
-        counts = np.reshape(self.evidence.control_counts, (-1, self.first_clone))
-        return counts @ self.parts[self.normal, : self.first_clone].T, np.array(self.evidence.control_totals)
-
-    @cached_property
-    def least_expansion(self) -> float:
-        """As far as a control lies beyond the others, by the rule that sets the clones' threshold."""
-        counts, totals = self.controls
-        folds = [
-            expansions(counts[each], totals[each], np.delete(counts, each, 0), np.delete(totals, each)).max()
-            for each in range(len(totals))
-        ]
-        return threshold(np.array(folds), LEAST_EXPANSION)
 
     @cached_property
     def has_shared_donors(self) -> bool:
         """A control that is searched against its own replicate looks more normal than a stranger would."""
         subjects = self.design["subject"][(self.design["role"] == "train") & ~np.array(self.evidence.is_tested)]
         return bool(subjects[subjects != ""].dropna().duplicated().any())
-
-    def nearest(self, row: int) -> tuple[int, Array]:
-        """Which of the `normal` populations it differs from on the fewest markers, and by how much on each."""
-        groups = self.assignment.model.partition.groups.merged(self.naming.merged_into)
-        apart = groups.separations()[row, self.normal]
-        best = (np.minimum(apart**2, ABERRANT**2).sum(axis=1) / 2 - np.log(groups.sizes[self.normal])).argmin()
-        return int(best), apart[best]
 
     def phenotype(self, row: int, counts: Array) -> dict[str, Any]:
         model, (best, apart) = self.assignment.model, self.nearest(row)
@@ -132,15 +82,17 @@ class Verdicts:
         extremes = {"controls_low": in_controls.min(), "controls_high": in_controls.max()} if len(in_controls) else {}
         return found | extremes | {"flags": self.populations["flags"][row]}
 
-    def as_grown(self, row: int, counts: Array, total: int) -> dict[str, Any]:
-        """The search also finds a rare normal population that has become common, and that is no new kind of cell."""
-        (best, apart), (controls, totals) = self.nearest(row), self.controls
-        if np.abs(apart).max() >= ALIKE or not self.evidence.control_scores:
-            return {}
-        if expansions(counts[[row]], total, controls[:, [best]], totals)[0] <= self.least_expansion:
-            return {}
-        shares = controls[:, best] / np.maximum(totals, 1)
+    def as_expanded(self, row: int, normal: int, counts: Array, total: int) -> dict[str, Any]:
+        """normal: the population whose range in the controls it is set against."""
+        controls, totals = self.controls
+        shares = controls[:, normal] / np.maximum(totals, 1)
         return {"detected": False, "kind": "expanded"} | self.counted(row, counts, total, shares)
+
+    def limits(self, fewest: float, total: int) -> dict[str, float]:
+        return {
+            "limit_of_detection": min(fewest / total, 1),
+            "limit_of_quantification": min(max(fewest, QUANTIFIED_EVENTS) / total, 1),
+        }
 
     def clones(self, sample: int, counts: Array, total: int) -> Iterator[dict[str, Any]]:
         """Those that it has, and every followed one. Without calibration the search's finds are only candidates."""
@@ -154,21 +106,27 @@ class Verdicts:
             fewest = max(beyond_blank(blank * total), 0 if is_followed else DETECTED_EVENTS)
             is_detected = counts[row] >= fewest or (score > 0 and counts[row] > 0)
             if is_detected or is_followed:
-                limits = (min(fewest, counts[row]) if is_detected else fewest), max(fewest, QUANTIFIED_EVENTS)
                 yield (
                     {"detected": is_detected, "kind": "followed" if is_followed else "new", "score": score or None}
                     | self.counted(row, counts, total, shares)
                     | self.phenotype(row, counts)
-                    | {"limit_of_detection": limits[0] / total, "limit_of_quantification": min(limits[1] / total, 1)}
-                    | ({} if is_followed else self.as_grown(row, counts, total))
+                    | self.limits(min(fewest, counts[row]) if is_detected else fewest, total)
+                    | (self.as_expanded(row, self.grown[row], counts, total) if row in self.grown else {})
                 )
 
     def expanded(self, counts: Array, total: int) -> Iterator[dict[str, Any]]:
         controls, totals = self.controls
         folds = expansions(counts[self.normal], total, controls, totals)
         for place in np.flatnonzero((folds > self.least_expansion) & (counts[self.normal] >= DETECTED_EVENTS)):
-            row, shares = self.normal[place], controls[:, place] / np.maximum(totals, 1)
-            yield {"detected": False, "kind": "expanded"} | self.counted(row, counts, total, shares)
+            yield self.as_expanded(self.normal[place], place, counts, total)
+
+    def is_of_one_kind(self, counts: Array) -> bool:
+        """Whether it is nearly all one normal population or continuum, as no control is."""
+        kinds = membership(self.assignment.model.partition.distinct()) @ self.parts[self.normal].T > 0
+        (controls, totals), is_main = self.controls, kinds[(kinds @ counts[self.normal]).argmax()]
+        others = np.maximum(totals - controls @ is_main, 0) / np.maximum(totals, 1)
+        rest = 1 - counts[self.normal] @ is_main / max(counts.sum(), 1)
+        return bool(rest < min(1 - ONE_KIND_SHARE, others.min() / LEAST_EXPANSION))
 
     def cautions(self, sample: int, counts: Array, total: int) -> Iterator[str]:
         """What the verdict passes over, or does not hold for."""
@@ -177,6 +135,10 @@ class Verdicts:
             yield f"a group of its events scores {score:.1f}, but a control scores more, so check the controls"
         if markers := self.evidence.moved_markers[sample]:
             yield f"common cells have moved on {', '.join(markers)}, by staining or because a clone has replaced them"
+        if self.is_of_one_kind(counts):
+            yield "nearly all its events are of one kind, so a marker that they gained or lost can pass for staining"
+        if n_aggregates := self.evidence.n_aggregates[sample]:
+            yield f"{n_aggregates:,} events are bright on every marker, as aggregates are, and do not count as a clone"
         fold = expansions(outliers, total, (totals - controls.sum(axis=1))[:, None], totals)[0]
         if outliers[0] >= DETECTED_EVENTS and fold > self.least_expansion:
             yield f"{outliers[0]:,.0f} events fit no population, a far larger share than in any control"
@@ -204,8 +166,7 @@ class Verdicts:
                 yield blank | {"note": next(note for note, holds in bars.items() if holds)}
                 continue
             blank |= {"detected": False, "fraction": 0, "threshold": threshold(scores)}
-            blank["limit_of_detection"] = DETECTED_EVENTS / total
-            blank["limit_of_quantification"] = min(QUANTIFIED_EVENTS / total, 1)
+            blank |= self.limits(max(DETECTED_EVENTS, self.evidence.least_share * total), total)
             found = [*self.clones(sample, counts, total)]
             if all(each["kind"] == "expanded" for each in found):
                 found.insert(0, {})

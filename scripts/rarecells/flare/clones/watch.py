@@ -1,6 +1,7 @@
 """The clones of one analysis: those that its model follows, and those that its test samples turn out to have."""
 
 import logging
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -14,6 +15,7 @@ from rarecells.flare.fit.shard import Shard
 from rarecells.flare.populations.labels import Labels, labels_of
 from rarecells.flare.populations.model import Model, population_names
 from rarecells.kernels.clones.controls import UNCALIBRATED_SCORE, Calibration, Clones, threshold
+from rarecells.kernels.clones.limits import least_share
 from rarecells.kernels.clones.search import MOVED_REACH, REACH
 from rarecells.kernels.clones.shapes import Shapes
 from rarecells.kernels.mixture.gaussians import diagonal
@@ -37,7 +39,9 @@ class Watch:
     """By sample and clone."""
     hidden_scores: dict[int, float] = field(default_factory=dict)
     moved_markers: dict[int, list[str]] = field(default_factory=dict)
+    n_aggregates: Counter[int] = field(default_factory=Counter)
     """By sample, as in `Evidence`."""
+    least_share: float = 0.0
 
     @cached_property
     def followed(self) -> dict[str, Shapes]:
@@ -71,11 +75,15 @@ class Watch:
     def search(self, scan: Scan, samples: list[int], seed: int) -> None:
         """samples: the place of each of the scan's in the analysis. What several of them have is one clone."""
         model, least = self.model, threshold(self.calibration.scores)
+        self.least_share = least_share(self.normal, least, np.random.default_rng(seed))
         by_sample = scan.candidates(model.controls, model.prior, min(least, UNCALIBRATED_SCORE), seed)
         candidates = [(each, sample) for sample, own in zip(samples, by_sample, strict=True) for each in own]
-        for (score, shapes, has_moved), sample in sorted(candidates, key=lambda each: -each[0].score):
+        for (score, shapes, has_moved, n_aggregates), sample in sorted(candidates, key=lambda each: -each[0].score):
             if has_moved:
                 self.moved_markers.setdefault(sample, []).append(self.moved_marker(shapes))
+                continue
+            if n_aggregates:
+                self.n_aggregates[sample] += n_aggregates
                 continue
             if score <= least:
                 self.hidden_scores.setdefault(sample, score)
@@ -145,6 +153,8 @@ class Watch:
             [[self.scores.get((sample, name), 0.0) for name in clones] for sample in samples],
             [self.hidden_scores.get(sample, 0.0) for sample in samples],
             [list(dict.fromkeys(self.moved_markers.get(sample, ()))) for sample in samples],
+            [self.n_aggregates[sample] for sample in samples],
+            self.least_share,
             len(self.followed),
             {name: values.tolist() for name, values in vars(Clones.of(clones)).items()} if clones else {},
             [shares_in_controls(each, controls, self.normal).tolist() if controls else [] for each in clones.values()],

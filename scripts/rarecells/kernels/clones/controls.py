@@ -13,9 +13,9 @@ from rarecells.kernels.mixture.shared_shape import ShapePrior
 FEWEST_FOR_SHAPE = 5
 MEMBER_ODDS = 1.0
 """An event is counted in a clone if its log odds of being of it, and not normal, are higher than this."""
-LEAST_SCORE = 3.0
-"""Odds of 20 to 1. Controls that are replicates of each other would otherwise let anything pass."""
-UNCALIBRATED_SCORE = 6.0
+LEAST_SCORE = 2.3
+"""Odds of 10 to 1. Controls that are replicates of each other would otherwise let anything pass."""
+UNCALIBRATED_SCORE = 5.0
 CONTROLS_FOR_EXCEPTION = 10
 """Among this many, the oddest control does not set the threshold: one failed stain would hide every clone."""
 

@@ -1,8 +1,8 @@
 """Search one sample for clones.
 
-A clone grows from a few close events that normal cells explain badly. Its score is the mean of two log odds of its
-typical event: against normal cells, and against the better of those and the sample's own nearest other cells. Donors
-differ in their cells and staining, which raises the first; only a gap around the clone raises the second.
+A clone grows from a few close events that normal cells explain badly. Each of its events has two log odds: against
+normal cells, and against the better of those and the sample's own nearest other cells. Donors differ in their cells
+and staining, which raises the first; only a gap around the clone raises the second. The score is of their mean.
 """
 
 from collections.abc import Iterator
@@ -34,13 +34,23 @@ MOVED_REACH = 5.0
 """It is longer, since only the far side of cells that have moved is told from normal ones."""
 ENRICHMENT = 10.0
 """The controls have a counterpart of what is not this many times commoner than in them."""
+SCORED_QUANTILE = 0.25
+"""Of its events' odds. A donor's variant of normal cells has a distinct core too, but its edge runs into them."""
+BRIGHTEST, FEWEST_BRIGHT = 0.01, 4
+"""Aggregates are among this share of the brightest normal events on most markers, and on at least this many."""
 
 
 class Candidate(NamedTuple):
     score: float
     shapes: Shapes
     has_moved: bool
-    """It is common cells that have left their place, and so no clone."""
+    """It is common cells that have left their place."""
+    n_aggregates: int
+    """Its events if they are aggregates, or else 0."""
+
+    @property
+    def is_clone(self) -> bool:
+        return not (self.has_moved or self.n_aggregates)
 
 
 class Piece(NamedTuple):
@@ -68,7 +78,7 @@ class Search:
         return self.normal.judge(self.values)
 
     def shape_of(self, rows: Integers) -> Shapes:
-        shape = Shapes.around(self.values[rows], self.weights[rows], self.prior)
+        shape = Shapes.around(self.values[rows], self.weights[rows], self.prior, self.normal)
         return replace(shape, shares=self.shares[rows].sum(keepdims=True))
 
     def held_out(self, rows: Integers, shape: Shapes) -> Array:
@@ -139,7 +149,7 @@ class Search:
                     rival = normal = own  # Its neighbours fit it as well as its own events: it is a slice of them.
             odds.append(own - (normal + rival) / 2)
         weights = np.concatenate([self.weights[piece.rows] for piece in pieces])
-        return float(np.quantile(np.concatenate(odds), 0.5, weights=weights, method="inverted_cdf"))
+        return float(np.quantile(np.concatenate(odds), SCORED_QUANTILE, weights=weights, method="inverted_cdf"))
 
     def has_moved(self, shapes: Shapes, is_other: Mask) -> bool:
         """Whether it is common cells that have left their place. Rare ones are often just absent from a donor."""
@@ -165,6 +175,18 @@ class Search:
             ENRICHMENT * shares[shapes.log_densities(values) - normal > MEMBER_ODDS].sum() > shapes.shares.sum()
         )
 
+    def is_aggregate(self, shapes: Shapes) -> bool:
+        """A clump has the signals of all its cells, so it is dim on no marker and outshines single cells on most.
+
+        The controls cannot tell: how many clumps a tube has depends on its handling, and they lie far from every cell.
+        """
+        if not self.controls:
+            return False
+        values, _, shares = self.of_controls
+        brighter = np.array([shares[own].sum() for own in (values > shapes.largest.means).T])
+        n_bright = np.count_nonzero(brighter < BRIGHTEST)
+        return bool(brighter.max() < 0.5 and n_bright > len(brighter) / 2 and n_bright >= FEWEST_BRIGHT)
+
     def candidates(self, least_score: float) -> list[Candidate]:
         """The best first."""
         groups: list[list[Piece]] = []
@@ -180,5 +202,6 @@ class Search:
             is_other[np.concatenate([piece.rows for piece in group])] = False
             score = self.score(group, is_other)
             if score > least_score and not self.has_counterpart(shapes):
-                found.append(Candidate(score, shapes.normalised(), self.has_moved(shapes, is_other)))
+                n_aggregates = round(self.weights[~is_other].sum()) if self.is_aggregate(shapes) else 0
+                found.append(Candidate(score, shapes.normalised(), self.has_moved(shapes, is_other), n_aggregates))
         return sorted(found, key=lambda candidate: -candidate.score)

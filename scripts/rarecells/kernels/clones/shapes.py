@@ -5,13 +5,19 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.special import softmax
 
 from rarecells.arrays import Array, Floats, Integers
+from rarecells.kernels.mixture.gaussians import diagonal
 from rarecells.kernels.mixture.passes import compiled
 from rarecells.kernels.mixture.shared_shape import ShapePrior
 
 TAIL_DOF = 10.0
 """Of Student's t. Under a Gaussian, one odd marker value would outweigh all the others."""
+ABERRANT = 3.0
+"""In standard deviations. A marker that differs by more counts no further against two kinds of cell being kin."""
+CHANGE_SPREAD = 0.15
+"""A clone's cells differ in how much of a marker they have gained or lost, by about this share of the change."""
 BLOCK = 256
 
 
@@ -50,14 +56,6 @@ def nearest_shapes(values: Floats, means: Floats, whitenings: Floats, factors: F
     return least, nearest
 
 
-def fit_shape(values: Floats, weights: Array, prior: ShapePrior) -> tuple[Array, Array]:
-    """The mean and covariance of weighted events (events, markers)."""
-    weights = weights / weights.mean()
-    mean = weights @ values / len(values)
-    centred = values - mean
-    return mean, prior.covariances(np.array(float(len(values))), (centred.T * weights) @ centred)
-
-
 @dataclass(frozen=True)
 class Shapes:
     means: Array
@@ -68,10 +66,16 @@ class Shapes:
     """(shapes,)"""
 
     @classmethod
-    def around(cls, values: Floats, weights: Array, prior: ShapePrior) -> Self:
-        """One shape, with a share of 1."""
-        mean, covariance = fit_shape(values, weights, prior)
-        return cls(mean[None], covariance[None], np.ones(1))
+    def around(cls, values: Floats, weights: Array, prior: ShapePrior, kin: Self | None = None) -> Self:
+        """One shape, with a share of 1, of weighted events (events, markers).
+
+        kin: the shapes that it takes after while it has few events. Without them it takes after the prior.
+        """
+        size, weights = len(values), weights / weights.mean()
+        mean = weights @ values / size
+        scatter = ((values - mean).T * weights) @ (values - mean) + size * np.diag(prior.noise_variance)
+        usual = kin.covariance_at(mean) if kin else np.diag(prior.variances)
+        return cls(mean[None], (scatter + prior.dof * usual)[None] / (size + prior.dof), np.ones(1))
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -97,6 +101,14 @@ class Shapes:
 
     def shifted(self, shift: Array) -> Self:
         return replace(self, means=self.means + shift)
+
+    def covariance_at(self, mean: Array) -> Array:
+        """That of the shapes which match `mean` on most markers: a clone keeps the rest of its normal cells' form."""
+        variances, changes = diagonal(self.covariances), (mean - self.means) ** 2
+        misfits = np.minimum(changes / variances, ABERRANT**2) + np.log(variances)
+        # Halved, since the markers are not independent witnesses.
+        kinship = softmax((np.log(self.shares) - misfits.sum(axis=1) / 2) / 2)
+        return np.asarray(np.tensordot(kinship, self.covariances, 1) + np.diag(CHANGE_SPREAD**2 * kinship @ changes))
 
     def separations(self, other: Self) -> Array:
         """(shapes,): Mahalanobis distances to one other shape, under each pair's mean covariance."""
