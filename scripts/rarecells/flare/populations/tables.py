@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from rarecells import composition
 from rarecells.arrays import Floats, Integers
+from rarecells.flare.clones.comparison import new_populations
 from rarecells.flare.clones.verdicts import detection_table
 from rarecells.flare.populations.batches import alignment_columns, follows_batch
 from rarecells.flare.populations.findings import apartness, doubts, with_findings
@@ -131,7 +132,7 @@ def tabulate(
     parts = naming.merged_into == np.arange(len(naming.names))[:, None]
     is_pooled = np.array([not sample.is_control for sample in samples])
     pooled, pooled_totals = counts.to_numpy()[is_pooled], totals[is_pooled]
-    sizes, is_new = pooled.sum(axis=0), ~parts[:, : model.n_trained].any(axis=1)
+    sizes, is_new = pooled.sum(axis=0), new_populations(assignment, naming)
     fractions = sizes / max(pooled_totals.sum(), 1)
     is_zoom = bool(zoom_of(model.populations[0]))
     is_empty = is_zoom and not sizes.any()
