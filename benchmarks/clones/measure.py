@@ -25,7 +25,7 @@ BLASTS = {
     "patient_26": "CD11b_PB < 1800 and 2100 < CD45_KrO < 2950 and `SSC-A` < 1200",
 }
 """Model-labelled gates, which no cytometrist has checked."""
-SHARES = (0.05, 0.01, 0.005, 0.002, 0.001, 0.0005, 0.0002, 0)
+SHARES = (0.03, 0.01, 0.005, 0.002, 0.001, 0.0005, 0.0002, 0)
 
 
 def called(result: flare.Result, sample: str, names: list[str] | None = None) -> np.ndarray:
