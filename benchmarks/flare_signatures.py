@@ -1,10 +1,9 @@
 """Levels and zooms by signature on the labelled panels: python benchmarks/flare_signatures.py FOLDER [--seeds N]
 
-FOLDER holds questions.yaml and data/cytometry/, whose sets each have a dataset.json, a samples.tsv and labels.
+FOLDER holds the sets as `rarecells data` writes them. harness/public/sets.yaml has the signatures.
 """
 
 import argparse
-import json
 from contextlib import ExitStack
 from itertools import combinations, product
 from pathlib import Path
@@ -12,8 +11,9 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-import yaml
 
+from harness.public.index import PUBLIC
+from harness.running.sets import run_flare
 from rarecells import flare
 from rarecells.flare.populations.levels import Yardstick
 from rarecells.flare.zoom.columns import locate_signature
@@ -30,14 +30,6 @@ NOISES = {
     "heavy tails": lambda rng, n: 0.3 * rng.standard_t(5, n),
     "asinh of log-normal": lambda rng, n: np.arcsinh(rng.lognormal(0, 0.35, n)),
 }
-
-
-def analyse(data, seed, **options):
-    described = json.loads((data / "dataset.json").read_text())
-    options |= {key: described[key] for key in ("markers", "transform", "compensate")}
-    result = flare.run(data / "samples.tsv", seed=seed, **options)
-    labels = [pd.read_csv(data / f"{sample}.labels.csv.gz")["truth"] for sample in result.design.index]
-    return result, np.concatenate(labels)
 
 
 def answers(result, signatures):
@@ -88,21 +80,19 @@ def summary(scores):
     return f"mean F1 {scores['f1'].mean():.3f}, lowest {scores['f1'].min():.2f}, {is_close:.1f} counts within 1.5-fold"
 
 
-def main(folder, n_seeds):
-    questions, data = yaml.safe_load((folder / "questions.yaml").read_text()), folder / "data" / "cytometry"
+def main(data, n_seeds):
+    questions = {name: each.signatures for name, each in PUBLIC.items() if each.zooms}
     settings, scores, outcomes, absent = list(product(*CONSTANTS.values())), [], [], {"noise": [], "unstained": []}
     for seed in range(n_seeds):
-        for name, asked in ((name, asked) for name, asked in questions.items() if "signatures" in asked):
-            result, truth = analyse(data / name, seed, viability=asked.get("viability"))
-            found = zoom_scores(result, truth, asked["signatures"], settings if seed == 0 else settings[:1])
+        for name, asked in questions.items():
+            result, truth = run_flare(data / name, seed)
+            found = zoom_scores(result, truth, asked, settings if seed == 0 else settings[:1])
             scores += [row | {"set": name, "seed": seed} for row in found]
-            outcomes += level_outcomes(result, truth, asked["signatures"])
-            absent["noise"] += noise_answers(result, asked["signatures"], seed)
-        result, _ = analyse(data / "activation_unstained", seed)
+            outcomes += level_outcomes(result, truth, asked)
+            absent["noise"] += noise_answers(result, asked, seed)
+        result, _ = run_flare(data / "activation_unstained", seed)
         panels = [each for size in (1, 2) for each in combinations(result.model.markers, size)]
-        signatures = [dict.fromkeys(each, "high") for each in panels] + [
-            *questions["activation"]["signatures"].values()
-        ]
+        signatures = [dict.fromkeys(each, "high") for each in panels] + [*questions["activation"].values()]
         absent["unstained"] += answers(result, signatures)
     table = pd.DataFrame(scores)
     default = table[table["setting"] == settings[0]]
@@ -119,7 +109,7 @@ def main(folder, n_seeds):
     for kind, found in absent.items():
         n_absent, shares = sum(verdict == "absent" for verdict, _ in found), [each.mean() for _, each in found]
         print(f"{kind}: {n_absent} of {len(found)} absent; {np.mean(shares):.4%} match, at most {max(shares):.3%}")
-    result, _ = analyse(data / "covid_tcell", 0)
+    result, _ = run_flare(data / "covid_tcell", 0)
     positive = result.tables["levels"].query("marker == 'IL-17a' and level == 'positive'")["population"]
     share = result.populations.set_index("population")["fraction"][positive].sum()
     [(verdict, th17)] = answers(result, [TH17])

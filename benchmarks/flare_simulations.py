@@ -89,7 +89,7 @@ def flowsom_f1(experiment, environment):
     with tempfile.TemporaryDirectory() as scratch:
         events, output = Path(scratch, "events.npy"), Path(scratch, "output.npz")
         np.save(events, np.concatenate(list(experiment.samples.values())))
-        command = [python, METHODS / "peers" / "run_flowsom.py", events, output]
+        command = [python, METHODS / "peers" / "events" / "run_flowsom.py", events, output]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=without_our_packages())
         labels = np.load(output)["labels"]
     return best_f1(np.concatenate([experiment.is_target(name) for name in experiment.samples]), labels)

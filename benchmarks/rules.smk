@@ -1,13 +1,10 @@
 import os
 
-from rarecells.locations import BENCHMARKS
-
 BENCHMARK_OUT = OUT / "benchmark"
 BENCHMARK_LOGS = BENCHMARK_OUT / "logs"
 TRIAL = BENCHMARK_OUT / "trials" / "{name}" / "{method}"
-TRIAL_FILES = ["reading.json", "output.npz"]
+TRIAL_FILES = ["reading.json", r"output(-\d+)?.npz"]
 WORKFLOW_METHODS = "rarecells(?:-paper|-one-core|-reports|-checks)?"
-STUDIES = ["flare_simulations", "flare_speed", "mpi_scaling", "neighbour_search", "thread_scaling"]
 # Snakemake lowers this to --cores, so nothing runs beside a timed job.
 ALL_CORES = os.cpu_count()
 
@@ -15,8 +12,25 @@ ALL_CORES = os.cpu_count()
 include: "common.smk"
 
 
+rule download_set:
+    """Download a public set, check it and convert it. One that cannot be had is left out, with a note."""
+    output:
+        data=directory(BENCHMARK_OUT / "data" / "{name}"),
+    log:
+        BENCHMARK_LOGS / "{name}" / "download_set.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        holds=[r".+\.(h5ad|fcs|labels.csv.gz)", "samples.tsv", "dataset.json", "workspace.wsp", "unavailable.txt"],
+        mirror=on_demand("mirror"),
+        checksums=on_demand("checksums"),
+    shell:
+        step("benchmark.download_set", "wildcards.name", "params.mirror", "output.data")
+
+
 rule prepare_set:
-    """Simulate a set, or copy one of the user's, and put its labels where no method looks."""
+    """Simulate a set, or copy a labelled one, and put its labels where no method looks."""
     input:
         files=on_demand("set_files"),
     output:
@@ -26,7 +40,7 @@ rule prepare_set:
     conda:
         ENVIRONMENT
     params:
-        holds=["truth.parquet", "analysis.json", "counts.h5ad", "samples.tsv", r"s\d+.fcs"],
+        holds=["truth.parquet", "analysis.json", "counts.h5ad", "samples.tsv", r"s\d+.fcs", "unavailable.txt"],
         design=on_demand("design"),
         label_column=on_demand("label_column"),
         seed=plan.config.seed,
@@ -97,6 +111,8 @@ rule try_script:
     threads: ALL_CORES
     params:
         source=on_demand("script_input"),
+        seed=plan.config.seed,
+        n_seeds=on_demand("n_seeds"),
         repeats=on_demand("repeats"),
         timeout=on_demand("timeout"),
         holds=TRIAL_FILES,
@@ -105,8 +121,11 @@ rule try_script:
         step(
             "benchmark.try_script",
             "input.script",
+            "input.data",
             "params.source",
             "input.environment",
+            "params.seed",
+            "params.n_seeds",
             "params.repeats",
             "params.timeout",
             "threads",
@@ -134,6 +153,7 @@ rule try_workflow:
         snakefile=ROOT / "Snakefile",
         kind=on_demand("kind"),
         seed=plan.config.seed,
+        n_seeds=on_demand("n_seeds"),
         repeats=on_demand("repeats"),
         timeout=on_demand("timeout"),
         holds=TRIAL_FILES,
@@ -147,6 +167,7 @@ rule try_workflow:
             "params.kind",
             "input.data",
             "params.seed",
+            "params.n_seeds",
             "params.repeats",
             "params.timeout",
             "threads",
@@ -208,6 +229,23 @@ rule benchmark_speed:
         )
 
 
+rule benchmark_ratios:
+    """The short form of `benchmark_speed`: whole runs beside the fastest peers, and on one core."""
+    input:
+        trials=on_demand("ratio_trials"),
+    output:
+        page=BENCHMARK_OUT / "ratios.md",
+    log:
+        BENCHMARK_LOGS / "ratios.log",
+    conda:
+        ENVIRONMENT
+    params:
+        options=on_demand("options"),
+        code=on_demand("code"),
+    shell:
+        step("benchmark.summarise_ratios", "params.options", "output.page")
+
+
 rule benchmark_calibration:
     """Count CIARA's calls on data with no rare type, and find how few cells it needs."""
     input:
@@ -232,7 +270,8 @@ rule benchmark_calibration:
 rule run_study:
     """Keep what one of the scripts in benchmarks/ prints."""
     input:
-        script=BENCHMARKS / "{name}.py",
+        script=on_demand("study_script"),
+        data=on_demand("study_sets"),
         flowsom=on_demand("flowsom_for_study"),
     output:
         printed=BENCHMARK_OUT / "{name}.txt",
@@ -245,7 +284,7 @@ rule run_study:
     params:
         code=on_demand("code"),
     shell:
-        step("benchmark.run_study", "input.script", "input.flowsom", "output.printed")
+        step("benchmark.run_study", "wildcards.name", "input.script", "input.flowsom", "output.printed")
 
 
 rule benchmark:
@@ -253,4 +292,4 @@ rule benchmark:
         rules.benchmark_accuracy.output,
         rules.benchmark_speed.output,
         rules.benchmark_calibration.output,
-        expand(rules.run_study.output, name=STUDIES),
+        on_demand("studies"),

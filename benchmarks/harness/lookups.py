@@ -2,12 +2,13 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from harness.catalogue import KERNELS, OWN_SCRIPTS, WORKFLOWS, Catalogue
+from harness.catalogue import KERNELS, OWN_SCRIPTS, STUDIES, WORKFLOWS, Catalogue
+from harness.public.index import PUBLIC
 from rarecells.errors import InputError, exit_on_fault, suggest
 from rarecells.locations import BENCHMARKS
 from rarecells.options.config import Config
@@ -43,7 +44,25 @@ class BenchmarkLookup:
         return self.trials("accuracy")
 
     def speed_trials(self, wildcards: Any) -> list[Path]:
-        return self.trials("speed", *KERNELS)
+        return self.trials("speed", "shallow", *KERNELS)
+
+    def ratio_trials(self, wildcards: Any) -> list[Path]:
+        return [self.trial(name, method) for name, method in self.catalogue.ratio_trials()]
+
+    def studies(self, wildcards: Any) -> list[Path]:
+        return [self.folder / f"{name}.txt" for name in self.catalogue.studies]
+
+    def study_script(self, wildcards: Any) -> Path:
+        return BENCHMARKS / ("clones/measure.py" if wildcards.name == "clones" else f"{wildcards.name}.py")
+
+    def study_sets(self, wildcards: Any) -> list[Path]:
+        return [self.folder / "data" / name for name in STUDIES[wildcards.name]]
+
+    def mirror(self, wildcards: Any) -> str:
+        return self.catalogue.options.mirror
+
+    def checksums(self, wildcards: Any) -> list[str]:
+        return list(PUBLIC[wildcards.name].sources.values()) if wildcards.name in PUBLIC else []
 
     def calibration_sets(self, wildcards: Any) -> list[Path]:
         names = {self.catalogue.options.null_set, *(each.set for each in self.catalogue.spike_ins.values())}
@@ -59,11 +78,19 @@ class BenchmarkLookup:
         return 60 * self.catalogue.options.timeout_minutes
 
     def set_files(self, wildcards: Any) -> list[Path]:
+        if public := self.catalogue.sets[wildcards.name].public:
+            return [self.folder / "data" / public]
         source = self.catalogue.sets[wildcards.name].source
         return sorted(source.iterdir()) if source and source.is_dir() else [source] if source else []
 
     def design(self, wildcards: Any) -> str:
-        return json.dumps(asdict(self.catalogue.sets[wildcards.name]), default=str)
+        data = self.catalogue.sets[wildcards.name]
+        located = replace(data, source=self.folder / "data" / data.public) if data.public else data
+        return json.dumps(asdict(located), default=str)
+
+    def n_seeds(self, wildcards: Any) -> int:
+        data = self.catalogue.sets[wildcards.name]
+        return self.catalogue.options.n_seeds if (data.kind, data.purpose) == ("events", "accuracy") else 1
 
     def kind(self, wildcards: Any) -> str:
         return self.catalogue.sets[wildcards.name].kind
@@ -76,7 +103,7 @@ class BenchmarkLookup:
         data, method = self.catalogue.sets[wildcards.name], wildcards.method
         small = f"simulated_{data.kind}"
         methods = self.catalogue.methods_on(small)
-        if data.purpose == "speed" and (method in methods or method in WORKFLOWS):
+        if data.purpose in ("speed", "shallow") and (method in methods or method in WORKFLOWS):
             return [self.trial(small, method if method in methods else methods[0])]
         return []
 

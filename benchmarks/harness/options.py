@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, create_model
 
+from harness.public.index import GITHUB
 from rarecells.options import config
 from rarecells.options.base import Name, Options, option
 
@@ -30,14 +31,20 @@ class SpikeInOptions(Options):
 class BenchmarkOptions(Options):
     """What is measured, beside the simulated data."""
 
-    sets: dict[Name, Path] = option({}, "Labelled data by name: an `.h5ad` file, or a folder of cytometry samples.")
+    public: list[str] | None = option(None, "The public sets to download and use. By default, all.")
+    mirror: str = option(GITHUB, "Where their files come from, each as `MIRROR/OWNER/REPOSITORY/COMMIT/PATH`.")
+    sets: dict[Name, Path] = option(
+        {}, "Your labelled data by name: an `.h5ad` file, or a folder of cytometry samples."
+    )
     label_column: str = option("truth", "The column of true labels, in `obs` or in each `SAMPLE.labels.csv.gz`.")
     methods: dict[Name, MethodOptions] = option({}, "Your own methods, each under a name of your choice.")
     peers: list[str] | None = option(None, "The peers to install and run. By default, all.")
+    n_seeds: int = option(3, "Cytometry is scored as the mean over this many seeds.", ge=1)
     timeout_minutes: float = option(30, "A run that takes longer is stopped, and shown as timed out.", gt=0)
     cell_sizes: Sizes = option([3000, 10_000, 100_000, 1_000_000], "The numbers of cells that are timed.")
+    shallow_sizes: Sizes = option([500_000], "The numbers of cells with few counts that are timed.")
     event_sizes: Sizes = option([260_000, 2_600_000, 26_000_000], "The numbers of events that are timed.")
-    scoring_sets: list[Name] = option([], "Those of `sets` on which gene scoring is timed alone.")
+    scoring_sets: list[Name] = option([], "The sequencing sets on which gene scoring is timed alone.")
     null_set: Name = option("simulated_cells", "The sequencing set whose common types the null data are drawn from.")
     null_sizes: Sizes = option([1000, 10_000], "The numbers of cells in the null data.", min_length=1)
     spike_ins: dict[Name, SpikeInOptions] = option({}, "Spike-in curves by name, beside one on simulated cells.")

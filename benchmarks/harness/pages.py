@@ -16,6 +16,7 @@ from harness.catalogue import (
     SPEED_PEERS,
     Catalogue,
 )
+from harness.public.index import PUBLIC
 from harness.scoring.results import Results
 
 SIMULATED = "simulated_"
@@ -39,15 +40,26 @@ def shown(trials: pd.DataFrame, describe: Callable[[Any], str]) -> list[str]:
     return [describe(row) if row.status == "ok" else row.status for row in trials.itertuples()]
 
 
+def group_of(name: str) -> str | None:
+    if name in PUBLIC:
+        return "further sets" if PUBLIC[name].role == "further" else "development sets"
+    return None if name.startswith(SIMULATED) else "your sets"
+
+
 def by_set(trials: pd.DataFrame, columns: list[str], describe: Callable[[Any], str], total: str) -> pd.DataFrame:
-    """Sets down, methods across. The last row joins the real sets by `total`, for methods that finished them all."""
+    """Sets down, methods across. The last rows join each group of real sets, for methods that finished all of it."""
     table = trials.assign(text=shown(trials, describe)).pivot(index="set", columns="method", values="text")
     table = table.loc[trials["set"].unique(), trials["method"].unique()]
-    real = trials[~trials["set"].str.startswith(SIMULATED)].groupby("method")
-    if len(real):
-        totals = real[columns].agg(total).assign(status="ok")[real["status"].agg(lambda each: (each == "ok").all())]
-        table.loc[f"**{total} of real sets**"] = pd.Series(shown(totals, describe), totals.index)
+    for group, own in trials.groupby(trials["set"].map(group_of), sort=False):
+        runs = own.groupby("method")
+        totals = runs[columns].agg(total).assign(status="ok")[runs["status"].agg(lambda each: (each == "ok").all())]
+        table.loc[f"**{total} of {own['set'].nunique()} {group}**"] = pd.Series(shown(totals, describe), totals.index)
     return table.reset_index()
+
+
+def page_of(tables: dict[str, pd.DataFrame], results: Results) -> str:
+    notes = "".join(f"- {note}\n" for note in results.left_out)
+    return "\n".join(filter(None, [notes, *(markdown(title, table) for title, table in tables.items())]))
 
 
 def accuracy_page(catalogue: Catalogue, results: Results) -> str:
@@ -71,9 +83,11 @@ def accuracy_page(catalogue: Catalogue, results: Results) -> str:
         "Rare types whose markers are enriched among the top genes": by_set(
             of("cells", "genes"), ["enriched", "marker_types"], enriched, "sum"
         ),
-        "Cytometry: type F1 / MCC / populations": scores(of("events", "events"), "type_f1", "mcc", "calls"),
+        f"Cytometry, mean of {catalogue.options.n_seeds} seeds: type F1 / MCC / populations": scores(
+            of("events", "events"), "type_f1", "mcc", "calls"
+        ),
     }
-    return "\n".join(markdown(title, table) for title, table in tables.items())
+    return page_of(tables, results)
 
 
 def formatted(values: pd.Series, pattern: str) -> pd.Series:
@@ -86,6 +100,8 @@ def conditions(trials: pd.DataFrame) -> dict[str, pd.Series]:
 
 
 def whole_runs(trials: pd.DataFrame, kind: str) -> pd.DataFrame:
+    if trials.empty:
+        return trials
     done = trials.where(trials["status"] == "ok")
     table = {
         kind: formatted(trials["size"], "{:,}"),
@@ -112,6 +128,8 @@ def stage_times(stages: pd.DataFrame, kind: str, clock: str) -> pd.DataFrame:
 def kernel_times(results: Results, kernel: str) -> pd.DataFrame:
     """Scoring in ms, or an iteration in µs for each event. A method with no result shows its status."""
     trials = results.trials[results.trials["purpose"] == kernel]
+    if trials.empty:
+        return trials
     rows = trials.merge(
         results.stages[["set", "method", "seconds", "cpu_seconds"]], "left", ["set", "method"], suffixes=("_whole", "")
     )
@@ -139,9 +157,9 @@ def ratios(trials: pd.DataFrame) -> Iterator[list[str]]:
     """How many times as much the first of two whole runs took as the second."""
     runs = trials.set_index(["size", "kind", "method"])
     for size, kind, _ in runs.query("method == @OURS").index:
-        ours, peer = (size, kind, OURS), SPEED_PEERS[kind]
+        ours = size, kind, OURS
         pairs = {
-            f"{peer} ÷ ours": [(size, kind, peer), ours],
+            **{f"{peer} ÷ ours": [(size, kind, peer), ours] for peer in SPEED_PEERS[kind]},
             "ours on one core ÷ on all": [(size, kind, ONE_CORE), ours],
             "ours ÷ ours on a tenth": [ours, (size / 10, kind, OURS)],
         }
@@ -158,7 +176,7 @@ def speed_page(results: Results) -> str:
     whole = trials[trials["purpose"] == "speed"]
     tables = {"Ratios": pd.DataFrame(ratios(whole), columns=["work", "wall time", "CPU time", "peak memory"])}
     for kind, runs in whole.groupby("kind"):
-        own = stages[stages["kind"] == kind]
+        own = stages[stages["set"].isin(runs["set"])]
         core = own[own["method"] == OURS]
         further = own[own["method"].isin([REPORTS, CHECKS]) & ~own["stage"].isin(core["stage"])]
         further = further[further["method"] == further.groupby(["stage", "size"])["method"].transform("first")]
@@ -167,10 +185,11 @@ def speed_page(results: Results) -> str:
         # These jobs share the cores with one another, so their wall times say little.
         tables[f"Further features on {kind}: CPU s (peak GiB)"] = stage_times(further, kind, "cpu_seconds")
         tables[f"The Python API on {kind}: CPU s"] = stage_times(own[own["method"] == API], kind, "cpu_seconds")
+    tables["Whole runs on shallow cells"] = whole_runs(trials[trials["purpose"] == "shallow"], "cells")
     tables["Gene scoring alone"] = kernel_times(results, "scoring")
     tables["One iteration, for each event"] = kernel_times(results, "iteration")
     recalled = trials[(trials["method"] == OURS) & trials["rare_recall"].notna()]
     tables["Exact neighbours of rare cells that the graph has"] = pd.DataFrame(
         {"cells": recalled["size"].map("{:,}".format), "recall": recalled["rare_recall"].map("{:.3f}".format)}
     )
-    return "\n".join(filter(None, (markdown(title, table) for title, table in tables.items())))
+    return page_of(tables, results)

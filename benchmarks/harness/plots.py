@@ -63,7 +63,7 @@ def draw_speed(trials: pd.DataFrame, path: Path) -> None:
     with drawing(path, 5) as figure:
         for column, (kind, title) in zip(figure.subplots(2, 2, sharex="col").T, TITLES.items(), strict=True):
             for axes, (key, label) in zip(column, {"seconds": "wall s", "peak_gib": "peak GiB"}.items(), strict=True):
-                for number, method in enumerate([OURS, SPEED_PEERS[kind]]):
+                for number, method in enumerate([OURS, *SPEED_PEERS[kind]]):
                     if len(runs := done[(done["kind"] == kind) & (done["method"] == method)]):
                         axes.loglog(runs["size"], runs[key], label=method, **look(number))
                         column[0].legend()

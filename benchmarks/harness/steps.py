@@ -1,17 +1,31 @@
 """The benchmark's steps. Those that plot import late, so that the others start quickly."""
 
+import logging
 import subprocess
 import sys
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from pydantic import TypeAdapter
 
-from harness.catalogue import KERNELS, WORKFLOWS, Catalogue, DataSet, Kind
+from harness.catalogue import KERNELS, STUDIES, WORKFLOWS, Catalogue, DataSet, Kind
 from harness.options import BenchmarkOptions
 from harness.running import environments, sets, trials
 from rarecells.io.results.output import replacing, write_table
+
+
+def download_set(name: str, mirror: str, data: Path) -> None:
+    """A set that cannot be had leaves a note in its folder, and the benchmark goes on without it."""
+    from harness.public.download import UnavailableError, write_set
+
+    try:
+        write_set(name, mirror, data)
+    except UnavailableError as error:
+        note = f"{name} is left out: {error} To try again, add --forcerun {data}"
+        logging.getLogger("rarecells").warning(note)
+        write_text(note, data / sets.UNAVAILABLE)
 
 
 def prepare_set(design: str, label_column: str, seed: int, data: Path) -> None:
@@ -20,12 +34,14 @@ def prepare_set(design: str, label_column: str, seed: int, data: Path) -> None:
 
 def transform_events(data: Path, events: Path) -> None:
     with replacing(events) as draft:
-        np.save(draft, sets.transformed_events(data))
+        np.save(draft, [] if sets.is_unavailable(data) else sets.transformed_events(data))
 
 
 def add_neighbourhoods(data: Path, counts: Path) -> None:
     with replacing(counts) as draft:
-        sets.with_neighbourhoods(data).write_h5ad(draft)
+        draft.touch()
+        if not sets.is_unavailable(data):
+            sets.with_neighbourhoods(data).write_h5ad(draft)
 
 
 def install_peer(requirements: Path, environment: Path) -> None:
@@ -33,12 +49,21 @@ def install_peer(requirements: Path, environment: Path) -> None:
 
 
 def try_script(
-    script: Path, source: Path, environment: str, repeats: int, timeout: float, threads: int, trial: Path
+    script: Path,
+    data: Path,
+    source: Path,
+    environment: str,
+    seed: int,
+    n_seeds: int,
+    repeats: int,
+    timeout: float,
+    threads: int,
+    trial: Path,
 ) -> None:
     run = partial(
         trials.run_script, script, source, Path(environment) if environment else None, cores=threads, timeout=timeout
     )
-    trials.record_trial(run, repeats, trial)
+    trials.record_trial(run, data, range(seed, seed + n_seeds), repeats, trial)
 
 
 def try_workflow(
@@ -48,14 +73,15 @@ def try_workflow(
     kind: Kind,
     data: Path,
     seed: int,
+    n_seeds: int,
     repeats: int,
     timeout: float,
     threads: int,
     trial: Path,
 ) -> None:
     snakemake = [python, "-m", "snakemake", "--snakefile", snakefile]
-    run = partial(trials.run_workflow, WORKFLOWS[method], snakemake, kind, data, seed, cores=threads, timeout=timeout)
-    trials.record_trial(run, repeats, trial)
+    run = partial(trials.run_workflow, WORKFLOWS[method], snakemake, kind, data, cores=threads, timeout=timeout)
+    trials.record_trial(run, data, range(seed, seed + n_seeds), repeats, trial)
 
 
 def write_text(text: str, path: Path) -> None:
@@ -68,7 +94,7 @@ def summarise_accuracy(options: BenchmarkOptions, page: Path, plot: Path, table:
     from harness.scoring import results
 
     catalogue = Catalogue(options)
-    found = results.collect(catalogue, page.parent, catalogue.names("accuracy"))
+    found = results.collect(catalogue, page.parent, catalogue.trials("accuracy"))
     write_table(found.trials.dropna(axis="columns", how="all"), table)
     write_table(found.types, types)
     write_text(pages.accuracy_page(catalogue, found), page)
@@ -80,13 +106,19 @@ def summarise_speed(options: BenchmarkOptions, page: Path, plot: Path, table: Pa
     from harness.scoring import results
 
     catalogue = Catalogue(options)
-    found = results.collect(
-        catalogue, page.parent, [name for each in ("speed", *KERNELS) for name in catalogue.names(each)]
-    )
+    found = results.collect(catalogue, page.parent, catalogue.trials("speed", "shallow", *KERNELS))
     write_table(found.trials.dropna(axis="columns", how="all"), table)
     write_table(found.stages, stages)
     write_text(pages.speed_page(found), page)
     plots.draw_speed(found.trials, plot)
+
+
+def summarise_ratios(options: BenchmarkOptions, page: Path) -> None:
+    from harness import pages
+    from harness.scoring import results
+
+    catalogue = Catalogue(options)
+    write_text(pages.speed_page(results.collect(catalogue, page.parent, catalogue.ratio_trials())), page)
 
 
 def calibrate(options: BenchmarkOptions, seed: int, plot: Path, nulls: Path, spike_ins: Path) -> None:
@@ -106,6 +138,19 @@ def calibrate(options: BenchmarkOptions, seed: int, plot: Path, nulls: Path, spi
     calibration.draw_calibration(null_table, pd.concat(curves), plot)
 
 
-def run_study(script: Path, flowsom: str, printed: Path) -> None:
-    flags = ["--flowsom", flowsom] if flowsom else []
-    write_text(subprocess.check_output([sys.executable, script, *flags], text=True), printed)
+def run_study(name: str, script: Path, flowsom: str, printed: Path) -> None:
+    data = printed.parent / "data"
+    if missing := [each for each in STUDIES[name] if sets.is_unavailable(data / each)]:
+        return write_text(f"Not run: {', '.join(missing)} could not be downloaded.\n", printed)
+    with TemporaryDirectory() as scratch:
+        calls: list[list[str | Path]] = [[data] if STUDIES[name] else ["--flowsom", flowsom] if flowsom else []]
+        if name == "ciara_accuracy":
+            for each in STUDIES[name]:
+                Path(scratch, f"{each}.h5ad").symlink_to((data / each / f"{each}.h5ad").resolve())
+            calls = [[scratch]]
+        elif name == "gate_transfer":
+            calls = [[data / each for each in STUDIES[name]]]
+        elif name == "clones":
+            calls = [["diluted", data / "aml_marrow"], ["large"]]
+        said = [subprocess.check_output([sys.executable, script, *call], text=True) for call in calls]
+    write_text("\n".join(said), printed)

@@ -4,6 +4,7 @@ A set's folder holds `truth.parquet`, `analysis.json` (the product's config for 
 """
 
 import json
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +30,8 @@ from rarecells.simulate.counts import write_simulated_counts
 from rarecells.simulate.cytometry import COFACTOR, Panel, distinct_levels
 
 COUNTS = "counts.h5ad"
-MEDIAN_DEPTH = 1400
-"""Among 20,000 genes, this stores about 1,000 counts for each cell."""
+UNAVAILABLE = "unavailable.txt"
+"""A public set that could not be downloaded has only this file, which says why."""
 N_POPULATIONS = 30
 Prepared = tuple[pd.Series, dict[str, Any]]
 
@@ -43,7 +44,7 @@ def labels_in(table: pd.DataFrame, column: str, path: Path) -> pd.Series:
 
 def simulate_cells(data: DataSet, seed: int, folder: Path) -> Prepared:
     rare_sizes = (max(5, data.size // 10_000), max(12, data.size // 1000), max(30, data.size // 100))
-    design = {"n_genes": data.n_features, "n_common": 10, "rare_sizes": rare_sizes, "median_depth": MEDIAN_DEPTH}
+    design = {"n_genes": data.n_features, "n_common": 10, "rare_sizes": rare_sizes, "median_depth": data.depth}
     write_simulated_counts(folder / COUNTS, data.size, seed=seed, **design)
     with h5py.File(folder / COUNTS, "a") as file:
         cells = read_elem(file["obs"])
@@ -55,8 +56,8 @@ def copy_cells(source: Path, column: str, folder: Path) -> Prepared:
     with reading(source, "counts"):
         adata = read_h5ad(source)
     truth = labels_in(adata.obs, column, source)
-    AnnData(csr_matrix(adata.X), adata.obs[[]], adata.var[[]]).write_h5ad(folder / COUNTS)
-    return truth, {"input": COUNTS, "qc": False}
+    AnnData(csr_matrix(adata.X), adata.obs.filter(["batch"]), adata.var[[]]).write_h5ad(folder / COUNTS)
+    return truth, {"input": COUNTS}
 
 
 def simulate_events(data: DataSet, seed: int, folder: Path) -> Prepared:
@@ -99,15 +100,32 @@ def link_events(source: Path, column: str) -> Prepared:
     return pd.concat(truth, ignore_index=True), analysis
 
 
+def run_flare(source: Path, seed: int) -> tuple[Any, pd.Series]:
+    """The default analysis of a labelled folder, through the Python API, and its true labels."""
+    from rarecells import flare
+
+    truth, analysis = link_events(source, "truth")
+    return flare.run(**analysis, seed=seed), truth.astype(str)
+
+
+def is_unavailable(folder: Path) -> bool:
+    return (folder / UNAVAILABLE).exists()
+
+
 def prepare(data: DataSet, label_column: str, seed: int, folder: Path) -> None:
+    column = "truth" if data.public else label_column
     with replacing(folder) as draft:
         draft.mkdir()
+        if data.source and is_unavailable(data.source):
+            shutil.copy(data.source / UNAVAILABLE, draft)
+            return
         if data.source is None:
             truth, analysis = (simulate_cells if data.kind == "cells" else simulate_events)(data, seed, draft)
         elif data.kind == "cells":
-            truth, analysis = copy_cells(data.source, label_column, draft)
+            source = data.source / f"{data.public}.h5ad" if data.public else data.source
+            truth, analysis = copy_cells(source, column, draft)
         else:
-            truth, analysis = link_events(data.source, label_column)
+            truth, analysis = link_events(data.source, column)
         truth.astype("category").to_frame("truth").to_parquet(draft / "truth.parquet")
         (draft / "analysis.json").write_text(json.dumps(analysis))
 
@@ -117,6 +135,8 @@ def read_truth(folder: Path) -> pd.Series:
 
 
 def read_cells(folder: Path) -> tuple[AnnData, pd.Series]:
+    if is_unavailable(folder):
+        raise InputError((folder / UNAVAILABLE).read_text(encoding="utf-8"))
     return read_h5ad(folder / COUNTS), read_truth(folder)
 
 
@@ -133,8 +153,9 @@ def read_analysis(folder: Path) -> dict[str, Any]:
 
 
 def transformed_events(folder: Path) -> NDArray[np.float32]:
-    """(events, markers), compensated and transformed, over all samples."""
-    blocks = [sample.read(0, sample.n_events) for sample in open_analysis(read_analysis(folder), folder)]
+    """(events, markers), compensated and transformed, over all samples. Clean-up is part of FLARE, so none is done."""
+    analysis = read_analysis(folder) | {"clean": False, "viability": None}
+    blocks = [sample.read(0, sample.n_events) for sample in open_analysis(analysis, folder)]
     return np.concatenate([np.where(block.status[:, None] == Status.KEPT, block.values, 0) for block in blocks])
 
 

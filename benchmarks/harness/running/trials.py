@@ -1,9 +1,9 @@
-"""Run one method on one set. A trial's folder gets `reading.json` and, if the run succeeded, `output.npz`."""
+"""Run one method on one set. A trial's folder gets `reading.json`, and the output of each seed that succeeded."""
 
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -16,7 +16,7 @@ import pandas as pd
 from harness.catalogue import METHODS, Kind, Workflow
 from harness.running.environments import without_our_packages
 from harness.running.meter import Reading, measure
-from harness.running.sets import read_analysis, read_truth
+from harness.running.sets import is_unavailable, read_analysis, read_truth
 from harness.scoring.measures import neighbour_recall, rare_types
 from rarecells.io.results.output import replacing
 from rarecells.io.results.tables import read_table
@@ -36,34 +36,45 @@ def scratch_in(folder: Path) -> Iterator[Path]:
         yield Path(scratch)
 
 
-def record_trial(run: Callable[[Path], Reading], repeats: int, folder: Path) -> None:
-    """Keep the run of median time. A run is repeated only while all of them together have been short."""
+def record_trial(
+    run: Callable[[int, Path], Reading], data: Path, seeds: Sequence[int], repeats: int, folder: Path
+) -> None:
+    """`run` takes a seed and where to write. The reading of median time is kept, or that of a failure.
+
+    A timed run is repeated only while all of them together have been short.
+    """
     with replacing(folder) as draft:
         draft.mkdir()
-        readings = [run(draft)]
-        while len(readings) < repeats and sum(each.seconds for each in readings) < SECONDS_FOR_REPEATS:
-            readings.append(run(draft))
+        readings = [Reading("not downloaded") if is_unavailable(data) else run(seeds[0], draft / OUTPUT)]
+        for seed in seeds[1:]:
+            if readings[-1].status == "ok":
+                readings.append(run(seed, draft / f"output-{seed}.npz"))
+        while readings[-1].status == "ok" and len(readings) < repeats:
+            if sum(each.seconds for each in readings) >= SECONDS_FOR_REPEATS:
+                break
+            readings.append(run(seeds[0], draft / OUTPUT))
         failures = [each for each in readings if each.status != "ok"]
         kept = failures[0] if failures else sorted(readings, key=lambda each: each.seconds)[(len(readings) - 1) // 2]
         (draft / "reading.json").write_text(json.dumps(asdict(kept) | {"runs": len(readings)}))
 
 
 def run_script(
-    script: Path, source: Path, environment: Path | None, folder: Path, cores: int, timeout: float
+    script: Path, source: Path, environment: Path | None, seed: int, output: Path, cores: int, timeout: float
 ) -> Reading:
     python = environment.absolute() / "bin" / "python" if environment else Path(sys.executable)
     if not python.exists():
         return Reading("not installed")
     variables = without_our_packages() if environment else dict(os.environ)
+    variables["BENCHMARK_SEED"] = str(seed)
     if script.is_relative_to(METHODS / "peers"):
         variables["PYTHONPATH"] = str(METHODS)  # For the stopwatch.
-    with scratch_in(folder) as scratch:
+    with scratch_in(output.parent) as scratch:
         command = [python, script.absolute(), source.absolute(), scratch / OUTPUT]
         reading = measure(command, scratch, cores=cores, timeout=timeout, environment=variables)
         if (stages := scratch / "stages.jsonl").exists():
             reading.stages = list(map(json.loads, stages.read_text().splitlines()))
         if (scratch / OUTPUT).exists():
-            (scratch / OUTPUT).replace(folder / OUTPUT)
+            (scratch / OUTPUT).replace(output)
         elif reading.status == "ok":
             reading.status = "failed"
     return reading
@@ -101,7 +112,7 @@ def run_workflow(
     kind: Kind,
     data: Path,
     seed: int,
-    folder: Path,
+    output: Path,
     cores: int,
     timeout: float,
 ) -> Reading:
@@ -112,12 +123,12 @@ def run_workflow(
     targets = [] if workflow.with_reports else [str(results / "populations.tsv")]
     # The user's profile would send the jobs to a cluster.
     variables = {name: value for name, value in os.environ.items() if name != "SNAKEMAKE_PROFILE"}
-    with scratch_in(folder) as scratch:
+    with scratch_in(output.parent) as scratch:
         (scratch / "config.json").write_text(json.dumps({"seed": seed, method: {"trial": analysis}}))
         command = [*snakemake, *targets, "--configfile", "config.json", "--cores", str(cores)]
         reading = measure(command, scratch, cores=cores, timeout=timeout, environment=variables)
         if reading.status == "ok" and kind == "cells":
-            np.savez(folder / OUTPUT, **cell_output(scratch / results, read_truth(data)))
+            np.savez(output, **cell_output(scratch / results, read_truth(data)))
         elif reading.status == "ok":
-            np.savez(folder / OUTPUT, **event_output(scratch / results, Path(analysis["samples"])))
+            np.savez(output, **event_output(scratch / results, Path(analysis["samples"])))
     return reading

@@ -65,6 +65,12 @@ def pooled_f1(truth: pd.Series, is_called: NDArray[np.bool_]) -> float:
     return 2 * rare[1].sum() / max(rare.to_numpy().sum() + table[1].sum(), 1)
 
 
+def n_artefacts(truth: pd.Series, labels: Labels) -> int:
+    """How many groups are mostly events that the authors excluded."""
+    shares = pd.Series(np.asarray(truth == "excluded", float)).groupby(labels).mean()
+    return int((shares[shares.index >= 0] > 0.5).sum())
+
+
 def enrichment(is_top: NDArray[np.bool_], is_marker: NDArray[np.bool_]) -> tuple[float, float]:
     """How many times as common markers are among the top genes as among all, and Fisher's two-sided p-value."""
     table = np.bincount(2 * is_top + is_marker, minlength=4).reshape(2, 2)

@@ -1,7 +1,6 @@
 """Score the trials against the true labels."""
 
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from harness.catalogue import SCORING, Catalogue
-from harness.running.sets import read_cells, read_truth
+from harness.running.sets import UNAVAILABLE, is_unavailable, read_cells, read_truth
 from harness.running.trials import OUTPUT
 from harness.scoring import measures
 from harness.scoring.markers import marker_enrichment, true_markers
@@ -21,7 +20,18 @@ FOUND_F1 = 0.8
 ENRICHED_P_VALUE = 0.05
 COLUMNS = [
     *("set", "kind", "purpose", "size", "method", "status"),
-    *("type_f1", "pooled_f1", "mcc", "calls", "rare_types", "found", "marker_fold", "marker_types", "enriched"),
+    *(
+        "type_f1",
+        "type_f1_sd",
+        "pooled_f1",
+        "mcc",
+        "calls",
+        "rare_types",
+        "found",
+        "marker_fold",
+        "marker_types",
+        "enriched",
+    ),
     *("equal_scores", "rare_recall", "cores", "runs", "seconds", "cpu_seconds", "peak_gib", "others_cores"),
 ]
 TYPE_COLUMNS = ["set", "method", "type", "f1", "mcc", "marker_fold", "marker_p_value"]
@@ -33,6 +43,8 @@ class Results:
     trials: pd.DataFrame
     types: pd.DataFrame
     stages: pd.DataFrame
+    left_out: list[str]
+    """Why, for each set that could not be downloaded."""
 
 
 def read_reading(trial: Path) -> dict[str, Any]:
@@ -61,6 +73,14 @@ def score_labels(truth: pd.Series, output: dict[str, Any], kind: str) -> tuple[d
     return whole | {"rare_types": len(types), "found": (types["f1"] >= FOUND_F1).sum()}, types
 
 
+def score_seeds(truth: pd.Series, trial: Path, kind: str) -> tuple[dict[str, Any], pd.DataFrame]:
+    """The mean of `score_labels` over a trial's seeds."""
+    outputs = (read_output(path, len(truth)) for path in sorted(trial.glob("output*.npz")))
+    wholes, types = zip(*(score_labels(truth, output, kind) for output in outputs), strict=True)
+    whole = pd.DataFrame(wholes)
+    return {**whole.mean(), "type_f1_sd": whole["type_f1"].std()}, pd.concat(types).groupby(level=0).mean()
+
+
 def score_ranking(markers: pd.DataFrame, ranking: list[str]) -> tuple[dict[str, Any], pd.DataFrame]:
     types = marker_enrichment(markers, ranking)
     is_enriched = (types["marker_fold"] > 1) & (types["marker_p_value"] < ENRICHED_P_VALUE)
@@ -82,20 +102,23 @@ def share_equal(output: dict[str, Any], ours: Path) -> float:
     return float(np.isclose(scores, own, rtol=1e-4, atol=0)[compared].mean())
 
 
-def collect(catalogue: Catalogue, folder: Path, names: Iterable[str]) -> Results:
-    """The results on the named sets, from the benchmark's folder. A trial that is not there counts as `not run`."""
-    trials, types, stages = [], [], []
-    for name in names:
+def collect(catalogue: Catalogue, folder: Path, pairs: list[tuple[str, str]]) -> Results:
+    """The results for pairs of a set and a method, from the benchmark's folder. A trial that is not there counts as `not run`."""
+    trials, types, stages, left_out = [], [], [], []
+    for name in dict(pairs):
+        if is_unavailable(folder / "sets" / name):
+            left_out.append((folder / "sets" / name / UNAVAILABLE).read_text(encoding="utf-8"))
+            continue
         data, truth = catalogue.sets[name], read_truth(folder / "sets" / name)
         is_ranked = (data.kind, data.purpose) == ("cells", "accuracy")
         markers = true_markers(*read_cells(folder / "sets" / name)) if is_ranked else None
-        for method in catalogue.methods_on(name):
+        for method in (method for each, method in pairs if each == name):
             trial, by_type = folder / "trials" / name / method, pd.DataFrame()
             row = {"set": name, "kind": data.kind, "purpose": data.purpose, "size": len(truth), "method": method}
             measured = read_reading(trial)
             stages += [row | stage for stage in measured.pop("stages", []) if measured["status"] == "ok"]
             output = read_output(trial / OUTPUT, len(truth)) if measured["status"] == "ok" else {}
-            scored = [score_labels(truth, output, data.kind)] if "labels" in output else []
+            scored = [score_seeds(truth, trial, data.kind)] if "labels" in output else []
             if "genes" in output and markers is not None:
                 scored.append(score_ranking(markers, output["genes"].tolist()))
             for whole, of_types in scored:
@@ -108,4 +131,5 @@ def collect(catalogue: Catalogue, folder: Path, names: Iterable[str]) -> Results
         pd.DataFrame(trials, columns=COLUMNS),
         pd.DataFrame(types, columns=TYPE_COLUMNS),
         pd.DataFrame(stages, columns=STAGE_COLUMNS),
+        left_out,
     )

@@ -1,0 +1,1 @@
+"""Download the labelled public sets, and convert them."""
