@@ -17,10 +17,12 @@ dependencies:
   - numpy>=2.4
   - pandas>=3
   - pillow>=12.3
+  - pooch>=1.9
   - psutil>=7.2
   - pyarrow>=24
   - pydantic>=2.13
   - pyyaml>=6.0.3
+  - rdata>=1.1
   - scanpy>=1.12
   - scikit-learn>=1.9
   - scipy>=1.18

@@ -35,7 +35,7 @@ def imported_by(files):
 
 def test_what_is_installed_imports_the_declared_libraries_and_no_others():
     # Each peer has an environment of its own.
-    benchmarks = [path for path in BENCHMARKS.rglob("*.py") if path.parent.name != "peers"]
+    benchmarks = [path for path in BENCHMARKS.rglob("*.py") if "peers" not in path.parts]
     rules = [WORKFLOW / "Snakefile", *WORKFLOW.glob("*/*.smk"), *WORKFLOW.glob("rules/*/*.smk")]
     assert imported_by([*PACKAGE.rglob("*.py"), *rules, *benchmarks]) == NEEDED.keys() - NEVER_IMPORTED.keys()
 
