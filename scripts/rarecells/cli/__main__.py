@@ -7,6 +7,7 @@ from pathlib import Path
 from rarecells import __version__
 from rarecells.cli import run
 from rarecells.errors import exit_on_fault
+from rarecells.locations import benchmark_module
 
 FLAGS = "Any other flag or target goes to Snakemake, such as --dry-run, --cores 4, --profile slurm or --sdm conda."
 
@@ -28,6 +29,10 @@ def make_parser() -> argparse.ArgumentParser:
     init = add("init", "look at your files, and write config.yaml and sample sheets for them")
     init.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="FCS files, count matrices, or their folders")
     init.add_argument("--tables", choices=["counts", "events"], help="what .csv, .tsv and .txt files hold")
+    data = add("data", "download a public data set, to try rarecells on")
+    data.add_argument("set", metavar="SET", help="such as pbmc3k or covid_tcell; docs/benchmarks.md lists them")
+    data.add_argument("folder", nargs="?", type=Path, metavar="FOLDER", help="a new folder; by default, the set's name")
+    data.add_argument("--mirror", metavar="URL", help="a server that has the source files, in place of GitHub")
     add("run", "run the analyses of config.yaml", usage="%(prog)s [CONFIG.yaml] [FLAG...] [TARGET...]", epilog=FLAGS)
     profile = add("slurm-profile", "write slurm/profile.yaml, in which you set your account and partition")
     for writer in (init, profile):
@@ -44,7 +49,10 @@ def main() -> None:
         command = parser.parse_args([name, *flags])
         from rarecells.cli import init
 
-        if name == "init":
+        if name == "data":
+            folder = command.folder or Path(command.set)
+            print(benchmark_module("public.download").write_new_set(command.set, command.mirror, folder))
+        elif name == "init":
             print(init.start_project(command.paths, command.directory, command.tables))
         else:
             print(init.copy_profile(command.directory))
