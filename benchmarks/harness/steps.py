@@ -141,7 +141,8 @@ def calibrate(options: BenchmarkOptions, seed: int, plot: Path, nulls: Path, spi
 def run_study(name: str, script: Path, flowsom: str, printed: Path) -> None:
     data = printed.parent / "data"
     if missing := [each for each in STUDIES[name] if sets.is_unavailable(data / each)]:
-        return write_text(f"Not run: {', '.join(missing)} could not be downloaded.\n", printed)
+        write_text(f"Not run: {', '.join(missing)} could not be downloaded.\n", printed)
+        return
     with TemporaryDirectory() as scratch:
         calls: list[list[str | Path]] = [[data] if STUDIES[name] else ["--flowsom", flowsom] if flowsom else []]
         if name == "ciara_accuracy":

@@ -43,6 +43,7 @@ def test_a_users_sets_and_methods_are_scored_beside_the_product(tmp_path, snakem
     (tmp_path / "broken.py").write_text("raise RuntimeError")
     options = {
         "peers": [],
+        "public": [],
         "sets": {"my cells": str(tmp_path / "my cells.h5ad"), "panel": str(tmp_path / "panel")},
         "methods": {"one": {"task": "events", "script": "one.py"}, "broken": {"task": "cells", "script": "broken.py"}},
     }
@@ -63,12 +64,21 @@ def test_a_users_sets_and_methods_are_scored_beside_the_product(tmp_path, snakem
 
 def test_one_target_plans_every_part(tmp_path, snakemake):
     plan = snakemake(tmp_path, {"benchmark": {}}, "benchmark", "--dry-run")
-    for output in ("accuracy.png", "speed.png", "calibration.png", "mpi_scaling.txt", "cells_100000/scanpy"):
+    for output in (
+        "accuracy.png",
+        "speed.png",
+        "calibration.png",
+        "scaling.txt",
+        "cells_100000/scranpy",
+        "data/hipc_dc",
+    ):
         assert output in plan
 
 
 def test_the_speed_page_divides_the_right_runs_and_shows_a_timeout(tmp_path):
-    options = BenchmarkOptions.check({"cell_sizes": [1000, 10_000], "event_sizes": [1000]})
+    options = BenchmarkOptions.check(
+        {"cell_sizes": [1000, 10_000], "event_sizes": [1000], "shallow_sizes": [], "public": []}
+    )
     stage = {"stage": "build_knn", "seconds": 1.5, "cpu_seconds": 1, "peak_gib": 0.25}
     readings = {
         "cells_1000/rarecells": Reading(seconds=2, cpu_seconds=2, peak_gib=1, stages=[stage]),
@@ -108,7 +118,10 @@ def test_a_peer_that_cannot_be_installed_is_shown_as_such(tmp_path, monkeypatch)
     (tmp_path / "uv").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     environments.install(tmp_path / "pins.txt", tmp_path / "peer")
-    assert run_script(tmp_path / "a.py", tmp_path, tmp_path / "peer", tmp_path, 1, 60).status == "not installed"
+    assert (
+        run_script(tmp_path / "a.py", tmp_path, tmp_path / "peer", 0, tmp_path / "output.npz", 1, 60).status
+        == "not installed"
+    )
 
 
 def test_every_built_in_method_has_its_script_and_exact_pins():
@@ -124,6 +137,7 @@ def test_every_built_in_method_has_its_script_and_exact_pins():
         ({"peers": ["flowsome"]}, 'Did you mean "FlowSOM"'),
         ({"sets": {"mine": "missing.h5ad"}}, "benchmark.sets.mine names missing.h5ad, which does not exist"),
         ({"methods": {"scanpy": {"task": "cells", "script": "a.py"}}}, "a built-in set or method has"),
+        ({"public": ["pbmc"]}, 'Did you mean "pbmc3k"'),
         ({"n_draw": 1}, 'config.yaml: benchmark.n_draw is not a known key. Did you mean "n_draws"'),
         ({"methods": {"a": {"task": "cells", "scrpt": "a.py"}}}, 'Did you mean "script"'),
         ({"null_set": "simulated_events"}, "no sequencing set"),

@@ -37,8 +37,8 @@ def numbered(prefix: str, numbers: Any) -> list[str]:
 
 def gastrula(files: Files) -> AnnData:
     """Only some genes were published. Their normalised values give each library's size, and OTHERGENES is its rest."""
-    raw = read_r(files["raw_counts_human_data.Rda"]).to_pandas().T
-    normalised = read_r(files["norm_human_data_ciara.Rda"]).to_pandas().T
+    raw = read_r(files["raw_counts_human_data.Rda"]).T
+    normalised = read_r(files["norm_human_data_ciara.Rda"]).T
     genes = normalised.columns.intersection(raw.columns)
     totals = 1e4 * raw[genes].sum(axis=1) / np.expm1(normalised[genes]).sum(axis=1)
     raw["OTHERGENES"] = totals - raw.sum(axis=1)

@@ -111,20 +111,20 @@ def hipc_dc(files: Files) -> Tubes:
 def bodenmiller_gated(files: Files) -> Tubes:
     """Each event is kept once. It is unlabelled if it is in two gates, or only in `surf-`, which repeats NK cells."""
     parts = "ref", "untreated"
-    matrices = [read_r(files[f"{part}PhenoMat.rda"]) for part in parts]
-    events = pd.DataFrame(np.vstack(matrices), columns=matrices[0]["dim_1"].to_numpy())
+    events = pd.concat([read_r(files[f"{part}PhenoMat.rda"]) for part in parts], ignore_index=True)
     notes = pd.concat([read_r(files[f"{part}Annots.rda"]) for part in parts], ignore_index=True).astype(object)
     condition, truth = notes["Treatment"].fillna("reference").str.partition("/")[0], notes["Cells"]
-    is_rest = truth.str.contains("surf-")
+    identity = events.groupby(list(events)).ngroup()
     for name in ("reference", "BCR", "PMA", "vanadate"):
-        gated, rest = events[(condition == name) & ~is_rest], events[(condition == name) & is_rest]
-        own = pd.concat([gated, rest]).drop_duplicates().sort_index()
-        labels = truth[gated.index].mask(gated.duplicated(keep=False)).reindex(own.index).fillna(UNLABELLED)
-        yield shuffled(name, own, labels, condition=name)
+        own = identity[condition == name]
+        in_one_gate = own[~truth.str.contains("surf-")].drop_duplicates(keep=False)
+        own = own.drop_duplicates()
+        labels = own.map(truth[in_one_gate.index].set_axis(in_one_gate)).fillna(UNLABELLED)
+        yield shuffled(name, events.loc[own.index], labels, condition=name)
 
 
 def mem_pbmc(files: Files) -> Tubes:
-    events = read_r(files["PBMC.RData"]).to_pandas()
+    events = read_r(files["PBMC.RData"])
     names = np.array(["CD4 T", "CD8 T", "DC", "IgM- B", "IgM+ B", "Monocytes", "NK"])
     truth = names[pd.factorize(events.pop("cluster"), sort=True)[0]]
     yield shuffled("pbmc", events, truth)

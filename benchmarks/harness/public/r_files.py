@@ -18,9 +18,10 @@ def to_python(stored: Any) -> Any:
 
 
 def read_r(path: Path) -> Any:
-    """The one object of an .rds or .rda file."""
+    """The one object of an .rds or .rda file. A matrix with names becomes a DataFrame."""
     found = to_python(parse_r(path))
-    return found if path.suffix == ".rds" else next(iter(found.values()))
+    found = found if path.suffix == ".rds" else next(iter(found.values()))
+    return found.to_pandas() if hasattr(found, "to_pandas") else found
 
 
 def slot(stored: Any, *names: str) -> Any:

@@ -18,7 +18,7 @@ def without_our_packages() -> dict[str, str]:
 def install(requirements: Path, folder: Path) -> None:
     """With uv if it is on the PATH, and otherwise pip. A failure leaves `folder` empty, for the tables to show.
 
-    A line `# build: PIN` names a package that is compiled last, against the other pins in place of those that it asks for.
+    A line `# build: PIN` names a package that is compiled last, against the other pins rather than its own.
     """
     python = str(folder / "bin" / "python")
     if shutil.which("uv"):

@@ -103,7 +103,7 @@ def share_equal(output: dict[str, Any], ours: Path) -> float:
 
 
 def collect(catalogue: Catalogue, folder: Path, pairs: list[tuple[str, str]]) -> Results:
-    """The results for pairs of a set and a method, from the benchmark's folder. A trial that is not there counts as `not run`."""
+    """The results for pairs of a set and a method. A trial that is not there counts as `not run`."""
     trials, types, stages, left_out = [], [], [], []
     for name in dict(pairs):
         if is_unavailable(folder / "sets" / name):
