@@ -3,6 +3,7 @@
 import logging
 import subprocess
 import sys
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +13,7 @@ from pydantic import TypeAdapter
 
 from harness.catalogue import KERNELS, STUDIES, WORKFLOWS, Catalogue, DataSet, Kind
 from harness.options import BenchmarkOptions
+from harness.public.index import PUBLIC
 from harness.running import environments, sets, trials
 from rarecells.io.results.output import replacing, write_table
 
@@ -138,20 +140,33 @@ def calibrate(options: BenchmarkOptions, seed: int, plot: Path, nulls: Path, spi
     calibration.draw_calibration(null_table, pd.concat(curves), plot)
 
 
+def study_arguments(name: str, data: Path, scratch: Path, flowsom: str) -> Iterator[list[str | Path]]:
+    """Those of each run of a study's script."""
+    folders = [data / each for each in STUDIES[name]]
+    if name == "ciara_accuracy":
+        for counts in (folder / f"{folder.name}.h5ad" for folder in folders):
+            (scratch / counts.name).symlink_to(counts.resolve())
+        yield [scratch]
+    elif name == "clones":
+        from harness.simulate import clones
+
+        for source in (folder for folder in folders if PUBLIC[folder.name].patients):
+            clones.write_cases(source, 0, cases := scratch / source.name)
+            clones.train_on_controls(source, 0, cases / "model.npz")
+            yield ["planted", cases / "model.npz", cases]
+        yield from (["diluted", data / "aml_marrow", "donor_25"], ["large"])
+    elif name == "gate_transfer":
+        yield [*folders]
+    else:
+        yield [data] if folders else ["--flowsom", flowsom] if flowsom else []
+
+
 def run_study(name: str, script: Path, flowsom: str, printed: Path) -> None:
     data = printed.parent / "data"
     if missing := [each for each in STUDIES[name] if sets.is_unavailable(data / each)]:
         write_text(f"Not run: {', '.join(missing)} could not be downloaded.\n", printed)
         return
     with TemporaryDirectory() as scratch:
-        calls: list[list[str | Path]] = [[data] if STUDIES[name] else ["--flowsom", flowsom] if flowsom else []]
-        if name == "ciara_accuracy":
-            for each in STUDIES[name]:
-                Path(scratch, f"{each}.h5ad").symlink_to((data / each / f"{each}.h5ad").resolve())
-            calls = [[scratch]]
-        elif name == "gate_transfer":
-            calls = [[data / each for each in STUDIES[name]]]
-        elif name == "clones":
-            calls = [["diluted", data / "aml_marrow"], ["large"]]
-        said = [subprocess.check_output([sys.executable, script, *call], text=True) for call in calls]
+        runs = study_arguments(name, data, Path(scratch), flowsom)
+        said = [subprocess.check_output([sys.executable, script, *each], text=True) for each in runs]
     write_text("\n".join(said), printed)

@@ -83,6 +83,7 @@ def test_the_speed_page_divides_the_right_runs_and_shows_a_timeout(tmp_path):
     readings = {
         "cells_1000/rarecells": Reading(seconds=2, cpu_seconds=2, peak_gib=1, stages=[stage]),
         "cells_1000/scanpy": Reading(seconds=10, cpu_seconds=8, peak_gib=3),
+        "cells_1000/scranpy": Reading(seconds=6, cpu_seconds=4, peak_gib=1),
         "cells_10000/rarecells": Reading(seconds=14, cpu_seconds=12, peak_gib=2),
         "cells_10000/scanpy": Reading("timed out"),
     }
@@ -103,6 +104,9 @@ def test_the_speed_page_divides_the_right_runs_and_shows_a_timeout(tmp_path):
     assert "| 10,000 cells: scanpy ÷ ours | timed out |" in page
     assert "| build_knn | 1.50 (0.25) |" in page
     assert "| 1 of 1 |" in page
+    steps.summarise_ratios(options, tmp_path / "r.md")
+    assert "| 1,000 cells: scranpy ÷ ours | 3.00 | 2.00 | 1.00 |" in (tmp_path / "r.md").read_text()
+    assert "scanpy" not in (tmp_path / "r.md").read_text()
 
 
 def test_calibration_writes_its_runs(tmp_path):

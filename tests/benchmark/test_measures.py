@@ -51,6 +51,11 @@ def test_the_measures_agree_with_the_reference_scorer(shared, seed):
     assert measures.pooled_f1(truth, labels >= 0) == pytest.approx(scorer["pooled_f1"](truth, called))
 
 
+def test_a_group_that_is_mostly_excluded_is_an_artefact():
+    truth = pd.Series(["excluded", "excluded", "a", "excluded", "a", "excluded"])
+    assert measures.n_artefacts(truth, np.array([0, 0, 0, 1, 1, -1])) == 1
+
+
 def test_calling_nothing_scores_zero():
     truth, nothing = noisy_calls(0)[0], np.full(1000, -1)
     assert measures.matched_f1(truth, nothing).tolist() == measures.best_mcc(truth, nothing).tolist() == [0, 0, 0]

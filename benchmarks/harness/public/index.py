@@ -3,7 +3,7 @@
 import csv
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import yaml
 
@@ -26,6 +26,7 @@ class PublicSet:
     viability: str | None = None
     apart: list[str] = field(default_factory=list)
     zooms: dict[str, list[str]] = field(default_factory=dict)
+    patients: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @property
     def signatures(self) -> dict[str, dict[str, str]]:

@@ -5,6 +5,8 @@
 #   cofactor  of the asinh transform; without one, the values are transformed already
 #   apart     the rare types that a blind search should report
 #   zooms     how each rare type is asked for, in gating order
+#   patients  the samples that are tested against all others. A clone is planted in some: cells `of` one type, with
+#             markers `like` those of another type, or of the brightest events
 cells:
   gastrula: {role: developed, study: Tyser et al. 2021; two types from Lubatti et al. 2023}
   jurkat_1kgenes: {role: developed, study: Zheng et al. 2017; mixed by Jindal et al. 2018}
@@ -91,7 +93,21 @@ events:
     markers: [FOXP3, IL-17a, IL-2, CD3, GATA3, CD4, CD45RA, Tbet, IFNg, CD8, IL-4, CD19, HLA-DR, 4-IBB, IL-10, CD25,
       PD-1, CD40L, RORgt, CTLA-4, CCR7, TNFa, IL-6, CD14]
     cofactor: 150
-  cytof_multicenter: {study: Nassar et al. 2015; from Li et al. 2017, cofactor: 5}
+    patients:
+      W_001: {of: CD4 T, like: {CD3: B cells, PD-1: brightest}}
+      W_004: {of: B cells, like: {CD8: CD8 T, CD25: brightest}}
+      W_016: {}
+      W_025: {of: B cells, like: {CD4: CD4 T, CTLA-4: brightest}}
+      ICU_012: {}
+      ICU_013: {of: CD8 T, like: {CD19: B cells, FOXP3: brightest}}
+  cytof_multicenter:
+    study: Nassar et al. 2015; from Li et al. 2017
+    cofactor: 5
+    patients:
+      sample03: {of: B cells, like: {CD8: CD8 T}}
+      sample06: {}
+      sample11: {of: CD8 T, like: {CD20: B cells, CD3: B cells}}
+      sample14: {}
   aml_marrow:
     study: Roswell Park; from Lee et al. 2018
     markers: [CD16_FITC, CD7_PE, CD10_ECD, CD13_PC5_5, CD64_PC7, CD34_APC, CD14_APC_A700, HLA_DR_APC_A750, CD11b_PB,
