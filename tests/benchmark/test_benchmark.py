@@ -121,6 +121,7 @@ def test_a_peer_that_cannot_be_installed_is_shown_as_such(tmp_path, monkeypatch)
     (tmp_path / "uv").write_text("#!/bin/sh\nexit 1\n")
     (tmp_path / "uv").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
+    (tmp_path / "pins.txt").write_text("numpy==2.6.0")
     environments.install(tmp_path / "pins.txt", tmp_path / "peer")
     assert (
         run_script(tmp_path / "a.py", tmp_path, tmp_path / "peer", 0, tmp_path / "output.npz", 1, 60).status
