@@ -86,6 +86,7 @@ TARGETS = [
 TARGETS += [*FLARE_TARGETS, *REPORT_TARGETS]
 upkeep, is_first_use = upkeep_of(plan, workflow, TARGETS)
 upkeep.watch(workflow.modifier.rules)
+downstream.ask_for_states(workflow, OUT)
 record = RunRecord(plan, upkeep.jobs)
 
 

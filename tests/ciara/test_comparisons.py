@@ -204,11 +204,12 @@ def test_libraries_of_one_donor_are_one_replicate(heading, named, experiment):
     assert f'"{heading}": 2 subjects in 8 samples' in said and said.endswith('design: "lane".')
 
 
-def test_libraries_that_share_their_donors_are_no_replicates(experiment):
-    result = with_columns(experiment)
-    result.expression.cells["donor"] = np.arange(2000) % 3
-    with pytest.raises(InputError, match='3 values of "donor"'):
-        ciara.measure_composition(result, contrasts=[["treated", "control"]])
+@pytest.mark.parametrize("libraries", [[], ["sample"]])
+def test_pooled_donors_are_the_replicates(libraries, experiment):
+    cells = with_columns(experiment).expression.cells[["condition", *libraries]].assign(donor=np.arange(2000) % 3)
+    result = replace(experiment, expression=replace(experiment.expression, cell_table=cells))
+    table = ciara.measure_composition(result, contrasts=[["treated", "control"]])["contrasts"]
+    assert (table["n_condition"] == 3).all() and table["q_value"].notna().all()
 
 
 @pytest.mark.parametrize(

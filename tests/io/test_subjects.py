@@ -7,9 +7,9 @@ import pytest
 from anndata import AnnData
 
 from rarecells import flare
+from rarecells.comparing.designs import sheet_design
 from rarecells.errors import InputError
 from rarecells.flare.design import check_design
-from rarecells.flare.populations.tables import design_of
 from rarecells.flare.report.page import replicate_notes
 from rarecells.io.matrices.samples import labelled_cells
 from rarecells.io.sheets.repeats import refuse_repeats
@@ -122,7 +122,7 @@ def test_three_tubes_of_one_mouse_give_no_test():
 )
 def test_the_report_says_what_the_replicates_are(columns, phrases, tmp_path):
     design(**columns).assign(path="a").to_csv(sheet := tmp_path / "sheet.csv", index_label="sample")
-    samples = design_of(rows := read_sheet(sheet, CytometryRow), None).assign(n_gated=9)
+    samples = sheet_design(rows := read_sheet(sheet, CytometryRow), TableOptions()).assign(n_gated=9)
     said = " ".join(replicate_notes(rows, TableOptions(contrasts=CONTRASTS), samples))
     assert [phrase for phrase in phrases if phrase not in said] == []
 

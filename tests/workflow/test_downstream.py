@@ -22,7 +22,8 @@ def planned_rules(output):
 
 def test_every_analysis_runs_and_none_reruns_or_delays_the_calls(snakemake, tmp_path):
     adata = simulate_counts(400, n_genes=1000, rare_sizes=[12], median_depth=1500)
-    adata.obs["sample"] = ["a", "b"] * 200
+    adata.obs["sample"] = ["a", "b", "c", "d"] * 100
+    adata.obs["dose"] = [0, 1, 2, 4] * 100
     adata.write_h5ad(tmp_path / "counts.h5ad")
     save_as_fragments(adata, tmp_path)
     (tmp_path / "orthologs.tsv").write_text("".join(f"{gene}\t{gene}\n" for gene in adata.var_names))
@@ -32,7 +33,7 @@ def test_every_analysis_runs_and_none_reruns_or_delays_the_calls(snakemake, tmp_
         "compare": {"my atac": {"orthologs": "orthologs.tsv"}},
         "multiomics": "my atac",
         "marker_lists": "lists.csv",
-        "composition": True,
+        "composition": {"trends": ["dose"]},
         "trajectories": {"it's": {"start": "C1", "clusters": ["R1", "C2"]}},
         "robustness": ONE_SETTING | {"sizes": [6]},
     }
@@ -40,9 +41,9 @@ def test_every_analysis_runs_and_none_reruns_or_delays_the_calls(snakemake, tmp_
     atac = {"input": "fragments.tsv.gz", "modality": "atac", "fragments": {"regions": "genes.bed", "min_fragments": 1}}
     config = {"ciara": {"rna": rna | downstream, "my atac": atac}}
     calls = planned_rules(snakemake(tmp_path, config, "results/ciara/rna/populations.tsv", "--dry-run"))
-    assert calls == {"quality_control", "embed_cells", "build_knn", "score_genes", "call_populations"}
+    assert calls == {"quality_control", "embed_cells", "build_knn", "score_genes", "call_populations", "measure_states"}
 
-    names = ["compare_my atac", "multiomics_my atac", "suggested_names", "composition", "trajectory_it's"]
+    names = ["compare_my atac", "multiomics_my atac", "suggested_names", "composition", "states", "trajectory_it's"]
     plots = [
         f"results/ciara/rna/plots/{name}.svg" for name in [*names, "sweep", "held_out", "subsample", "cluster_tree"]
     ]
@@ -58,6 +59,8 @@ def test_every_analysis_runs_and_none_reruns_or_delays_the_calls(snakemake, tmp_
     assert table("multiomics/my atac/populations")["confirmed"].tolist() == [True]
     assert table("suggested_names")["suggested"].tolist() == [True]
     assert table("composition/abundance")["n_cells"].sum() == 400
+    states = ciara.measure_states(result, trends=["dose"])["states"]
+    assert table("states")["p_value"].to_numpy() == pytest.approx(states["p_value"]) and len(states) > 100
     assert table("robustness/subsample")["n_called"].tolist() == [6]
     in_memory = ciara.trace_lineages(result, **downstream["trajectories"]["it's"])["cells"]
     assert table("trajectories/it's/cells")["pseudotime"].to_numpy() == pytest.approx(in_memory["pseudotime"], abs=1e-3)
@@ -76,6 +79,7 @@ def test_every_analysis_runs_and_none_reruns_or_delays_the_calls(snakemake, tmp_
         ({"compare": {"mouse": {"ortologs": "a"}}}, 'Did you mean "orthologs"'),
         ({"marker_lists": "sheet.csv"}, "sheet.csv has no header with the columns `name` and `gene`"),
         ({"composition": {"contrasts": [["day2", "day 1"]]}}, 'no sample has the condition "day2"'),
+        ({"composition": {"trends": ["condition"]}}, "a trend needs two or more values, and 4 subjects"),
         ({"robustness": {"grids": True}}, 'Did you mean "grid"'),
         ({"fragments": {"regions": "sheet.csv"}}, "Add `modality: atac`"),
         ({"modality": "atac", "fragments": {"regions": "absent.bed"}}, "fragments.regions names absent.bed"),

@@ -9,6 +9,7 @@ __all__ = [
     "count_fragments",
     "hold_out_markers",
     "measure_composition",
+    "measure_states",
     "run",
     "subsample_populations",
     "suggest_names",
@@ -36,6 +37,8 @@ def __getattr__(name: str) -> object:
             from rarecells.ciara.downstream.multiomics import compare_modalities as found
         case "measure_composition":
             from rarecells.ciara.downstream.abundance import measure_composition as found
+        case "measure_states":
+            from rarecells.ciara.downstream.states import measure_states as found
         case "trace_lineages":
             from rarecells.ciara.downstream.trajectories import trace_lineages as found
         case "sweep_parameters":

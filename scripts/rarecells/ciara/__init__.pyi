@@ -138,17 +138,49 @@ def measure_composition(
     *,
     sample_column: str = "sample",
     condition_column: str | None = None,
-    subject_column: str | None = None,
     batch_column: str | None = None,
     contrasts: Sequence[Sequence[str]] = [],
+    trends: Sequence[str] = [],
+    factors: Sequence[str] = [],
+    covariates: Sequence[str] = [],
+    subject_column: str | None = None,
 ) -> Findings:
     """Count each rare population, and the rest of each cluster, by sample. Gives `abundance` and `contrasts`.
 
     sample_column: The column of samples, in the sheet or in `obs`.
     condition_column: Of conditions or time points. By default `condition`, if it exists.
-    subject_column: Of animals or donors. By default `subject`, or one such as `mouse` or `Patient ID`.
     batch_column: Of batches that the test adjusts for. By default `batch`, if it exists.
     contrasts: Pairs of conditions to compare, each as `[condition, reference]`.
+    trends: Columns of numbers, such as a dose or a day, along which to look for a rise or fall.
+    factors: Columns of groups, such as a tissue. Every two of its groups are compared.
+    covariates: Columns that every comparison is adjusted for, such as age and sex.
+    subject_column: The column of animals or donors. By default `subject`, or one such as `mouse` or `Patient ID`.
+    """
+
+def measure_states(
+    result: Calls,
+    *,
+    sample_column: str = "sample",
+    condition_column: str | None = None,
+    batch_column: str | None = None,
+    contrasts: Sequence[Sequence[str]] = [],
+    trends: Sequence[str] = [],
+    factors: Sequence[str] = [],
+    covariates: Sequence[str] = [],
+    subject_column: str | None = None,
+) -> Findings:
+    """Find the genes that change within each rare population, and within the rest of each cluster.
+
+    Gives `states`, `states_tested` and, for the strongest changes, `state_values`.
+
+    sample_column: The column of samples, in the sheet or in `obs`.
+    condition_column: Of conditions or time points. By default `condition`, if it exists.
+    batch_column: Of batches that the test adjusts for. By default `batch`, if it exists.
+    contrasts: Pairs of conditions to compare, each as `[condition, reference]`.
+    trends: Columns of numbers, such as a dose or a day, along which to look for a rise or fall.
+    factors: Columns of groups, such as a tissue. Every two of its groups are compared.
+    covariates: Columns that every comparison is adjusted for, such as age and sex.
+    subject_column: The column of animals or donors. By default `subject`, or one such as `mouse` or `Patient ID`.
     """
 
 def subsample_populations(

@@ -37,11 +37,14 @@ def run(
     preset: Literal["paper"] | None = None,
     names: Path | str | None = None,
     phenotypes: Path | str | None = None,
-    contrasts: Sequence[Sequence[str]] = [],
-    subject_column: str | None = None,
     rare_fraction: float = 0.03,
     workspace: Path | str | None = None,
     gated_in: Sequence[str] | None = None,
+    contrasts: Sequence[Sequence[str]] = [],
+    trends: Sequence[str] = [],
+    factors: Sequence[str] = [],
+    covariates: Sequence[str] = [],
+    subject_column: str | None = None,
 ) -> Result:
     """Train on the training samples, or take `model`, and assign every event of every sample.
 
@@ -83,11 +86,13 @@ def run(
     preset: `paper` gives the published procedure and parameters.
     names: A table with the columns `population` and `name`. Populations that are given one name are merged.
     phenotypes: A table with the columns `name` and `signature`, which adds to the well-known phenotypes.
-    contrasts: Pairs of conditions to compare, each as `[condition, reference]`.
-    subject_column: The sheet's column of animals or donors. By default `subject`, or one such as `mouse` or
-        `Patient ID`.
     rare_fraction: A population with at most this share of the events is `rare`.
     workspace: A FlowJo 10 workspace or a Gating-ML 2.0 file, whose gates are counted.
     gated_in: The samples that the gates were drawn on. In the others they follow the staining. By default, every
         sample that the workspace has gates for.
+    contrasts: Pairs of conditions to compare, each as `[condition, reference]`.
+    trends: Columns of numbers, such as a dose or a day, along which to look for a rise or fall.
+    factors: Columns of groups, such as a tissue. Every two of its groups are compared.
+    covariates: Columns that every comparison is adjusted for, such as age and sex.
+    subject_column: The column of animals or donors. By default `subject`, or one such as `mouse` or `Patient ID`.
     """

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from rarecells.errors import InputError, suggest
 from rarecells.io.sheets.subjects import Subjects
+from rarecells.io.text.text_table import heading_key
 from rarecells.options.flare import TableOptions
 from rarecells.options.sheets import CytometryRow
 
@@ -39,13 +40,20 @@ def check_design(
             raise InputError(f'{source}: "{condition}" is the only condition. Add samples to compare it with.')
     # A zoom with no contrast of its own compares its condition with every other.
     compared = known if set(in_zooms) - {pair[0] for pair in options.contrasts} else in_contrasts
+    is_compared = [row.condition in compared or bool(options.trends or options.factors) for row in rows]
     subjects = Subjects.of_sheet(rows, options.subject_column, source)
-    subjects.require_clear([row.condition in compared for row in rows], source, is_named=bool(options.subject_column))
-    own = dict.fromkeys(heading for row in rows for heading in row.own_columns)
-    if compared and own and subjects.column is None:
+    subjects.require_clear(is_compared, source, is_named=bool(options.subject_column))
+    named = {heading_key(name) for _, name in options.variables}
+    own = dict.fromkeys(heading for row in rows for heading in row.own_columns if heading_key(heading) not in named)
+    if any(is_compared) and own and subjects.column is None:
         logger.warning(
             "%s: each sample counts as a replicate. If one of the columns %s gives its animal or person, name it as "
             "`subject_column`.",
             source,
             ", ".join(own),
         )
+    if options.contrasts or options.variables:
+        from rarecells.comparing.checks import check_answerable
+        from rarecells.comparing.designs import sheet_design
+
+        check_answerable(sheet_design(rows, options, source), options.contrasts, source)

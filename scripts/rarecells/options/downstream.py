@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from rarecells.options.base import Contrasts, Name, Options, option
+from rarecells.options.base import Name, Options, option
+from rarecells.options.design import DesignOptions, as_list
 
 Metric = Literal["euclidean", "cosine"]
 Check = Literal["sweep", "held_out", "subsample", "cluster_tree"]
@@ -28,16 +29,12 @@ class ComparisonOptions(Options):
     orthologs: Path | None = option(None, "A table that pairs the genes of the two species. Only 1:1 pairs are used.")
 
 
-class CompositionOptions(Options):
-    """Abundance by sample, and its change between conditions."""
+class CompositionOptions(DesignOptions):
+    """Abundance by sample, and the changes of abundance and of state between conditions."""
 
     sample_column: str = option("sample", "The column of samples, in the sheet or in `obs`.")
     condition_column: str | None = option(None, "Of conditions or time points. By default `condition`, if it exists.")
-    subject_column: str | None = option(
-        None, "Of animals or donors. By default `subject`, or one such as `mouse` or `Patient ID`."
-    )
     batch_column: str | None = option(None, "Of batches that the test adjusts for. By default `batch`, if it exists.")
-    contrasts: Contrasts = option([], "Pairs of conditions to compare, each as `[condition, reference]`.")
 
 
 class TrajectoryOptions(Options):
@@ -98,10 +95,6 @@ def switch(kind: type[Options]) -> BeforeValidator:
     return BeforeValidator(as_options, json_schema_input_type=kind | bool | None)
 
 
-def as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str | int) else value
-
-
 def as_comparisons(value: Any) -> Any:
     """Names alone will do where there are no options."""
     if isinstance(value, dict):
@@ -122,7 +115,7 @@ class DownstreamOptions(Options):
         [], "Analyses of the same cells in other modalities, to confirm populations with."
     )
     composition: Annotated[CompositionOptions | None, switch(CompositionOptions)] = option(
-        None, "Abundance by sample and condition: `true`, or options."
+        None, "Abundance by sample, and changes of abundance and of state: `true`, or options."
     )
     trajectories: dict[Name, TrajectoryOptions] = option({}, "Trajectories, each under a name of your choice.")
     robustness: Annotated[RobustnessOptions | None, switch(RobustnessOptions)] = option(

@@ -6,7 +6,8 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from rarecells.errors import suggest
-from rarecells.options.base import Contrasts, Name, Options, PresetOptions, option
+from rarecells.options.base import Name, Options, PresetOptions, option
+from rarecells.options.design import DesignOptions
 from rarecells.options.events import EventOptions, Range, WorkspaceOptions
 from rarecells.options.report import EventReportOptions
 
@@ -42,7 +43,7 @@ class FitOptions(PresetOptions):
     max_populations: int = option(60, "The closest populations join, and continua are cut, to give no more.", ge=1)
 
 
-class TableOptions(WorkspaceOptions):
+class TableOptions(WorkspaceOptions, DesignOptions):
     """What the tables say about the populations."""
 
     names: Path | None = option(
@@ -50,10 +51,6 @@ class TableOptions(WorkspaceOptions):
     )
     phenotypes: Path | None = option(
         None, "A table with the columns `name` and `signature`, which adds to the well-known phenotypes."
-    )
-    contrasts: Contrasts = option([], "Pairs of conditions to compare, each as `[condition, reference]`.")
-    subject_column: str | None = option(
-        None, "The sheet's column of animals or donors. By default `subject`, or one such as `mouse` or `Patient ID`."
     )
     rare_fraction: float = option(0.03, "A population with at most this share of the events is `rare`.", gt=0, le=1)
 

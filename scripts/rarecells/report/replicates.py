@@ -4,19 +4,21 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from rarecells import composition, wording
+from rarecells import wording
+from rarecells.comparing.questions import Pairs, Question, families, heading
+from rarecells.comparing.replicates import Replicates
 from rarecells.io.sheets.subjects import Subjects
 
 MOST_NAMED = 20
-Pairs = Sequence[tuple[str, str]]
+MOST_DESCRIBED = 3
 
 
 def sentences(design: pd.DataFrame, subjects: Subjects, ignored: Sequence[str], pairs: Pairs) -> Iterator[str]:
-    """design: by sample, `condition`, `subject` and `batch`."""
+    """design: of the samples that can be compared."""
     if len(design) > 1:
         yield origin(design["subject"], subjects)
-    for condition, reference in pairs:
-        yield comparison(design, condition, reference)
+    for family in families(design, pairs):
+        yield from (comparison(design, question) for question in family[:MOST_DESCRIBED])
     if ignored:
         more = f" and {len(ignored) - MOST_NAMED} more" * (len(ignored) > MOST_NAMED)
         names = ", ".join(f'"{heading}"' for heading in ignored[:MOST_NAMED])
@@ -39,12 +41,41 @@ def origin(labels: pd.Series, subjects: Subjects) -> str:
     )
 
 
-def comparison(design: pd.DataFrame, condition: str, reference: str) -> str:
-    n_condition, n_reference, n_pairs, is_paired = composition.replicate_counts(design, condition, reference)
-    sizes = f"{condition} has {wording.counted(n_condition, 'replicate')} and {reference} has {n_reference:,}"
-    if not is_paired:
+def comparison(design: pd.DataFrame, question: Question) -> str:
+    replicates = Replicates.of(design, question)
+    words = trend_words(design, replicates) if question.is_trend else pair_words(replicates)
+    return words + adjustment(design, replicates)
+
+
+def pair_words(replicates: Replicates) -> str:
+    question, n_pairs = replicates.question, int(replicates.is_repeated.sum()) // 2
+    n_condition, n_reference = (int((replicates.tested == side).sum()) for side in (1, 0))
+    sizes = f"{question.condition} has {wording.counted(n_condition, 'replicate')}"
+    sizes += f" and {question.reference} has {n_reference:,}"
+    if not any(stratum.is_paired for stratum in replicates.plan[0]):
         return f"{sizes}, {'with too few pairs for a paired test' if n_pairs else 'unpaired'}."
     return (
         f"{sizes}, paired: {wording.counted(n_pairs, 'subject')} have the same label in both. "
         "If those are different animals that were numbered within each condition, give each a label of its own."
     )
+
+
+def trend_words(design: pd.DataFrame, replicates: Replicates) -> str:
+    values, per_subject = design[replicates.question.column], replicates.subjects.sum(axis=0)
+    n_repeated = int((per_subject > 1).sum())
+    return (
+        f"{replicates.question.condition} has {values.nunique()} values, which count as equal steps. A change is from "
+        f"{wording.rounded(values.min())} to {wording.rounded(values.max())}, in "
+        f"{wording.counted(int((per_subject > 0).sum()), 'subject')}"
+        f"{f', of which {n_repeated} were measured repeatedly and give one slope each' * bool(n_repeated)}."
+    )
+
+
+def adjustment(design: pd.DataFrame, replicates: Replicates) -> str:
+    """It shows how each column was read, since codes such as 1, 2 and 3 count as numbers."""
+    named = [
+        f"{heading(column)} ({'as a number' if design[column].dtype.kind == 'f' else 'as groups'})"
+        for column in (*replicates.question.adjusted_for(design), "batch")
+        if column in design and design[column].nunique(dropna=False) > 1
+    ]
+    return f" It is adjusted for {', '.join(named)}." * bool(named and replicates.plan[0])

@@ -68,6 +68,10 @@ def measure_composition(
     save(ciara.measure_composition(load_calls(tables, expression), **dict(options)), table, plot)
 
 
+def measure_states(tables: Folder, expression: Folder, options: CompositionOptions, table: Path, plot: Path) -> None:
+    save(ciara.measure_states(load_calls(tables, expression), **dict(options)), table, plot)
+
+
 def analyse_result(
     function: str,
     tables: Folder,

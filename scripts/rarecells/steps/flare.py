@@ -79,12 +79,12 @@ def fit_zoom(
     n_ranks: int,
     labels: Folder,
 ) -> None:
-    from rarecells.flare.populations import tables
+    from rarecells.comparing.designs import sheet_design
     from rarecells.flare.zoom import columns, finer_model
 
     ranks, coarse = connect(n_ranks), Assignment.load(parent)
     rows = with_controls(read_sheet(sheet, CytometryRow), coarse.model.events.data_set)
-    naming, design = naming_of(coarse.model, options), tables.design_of(rows, options.subject_column)
+    naming, design = naming_of(coarse.model, options), sheet_design(rows, options)
     chosen = finer_model.chosen_populations(coarse, naming, region, design, options.contrasts)
     samples = open_rows(rows, coarse.model.events)
     signature = columns.locate_signature(region.signature or {}, samples[0], options.phenotypes)
@@ -101,10 +101,11 @@ def store_clones(model: Path, labels: Folder, options: TableOptions, follow_up: 
 
 
 def write_tables(sheet: Path, labels: Folder, options: TableOptions, populations: Path) -> None:
+    from rarecells.comparing.designs import sheet_design
     from rarecells.flare.populations import tables
 
     assignment = Assignment.load(labels)
     rows = with_controls(read_sheet(sheet, CytometryRow), assignment.model.events.data_set)
     naming, samples = naming_of(assignment.model, options), open_rows(rows, assignment.model.events)
-    found = tables.tabulate(assignment, samples, tables.design_of(rows, options.subject_column), naming, options)
+    found = tables.tabulate(assignment, samples, sheet_design(rows, options), naming, options)
     tables.write_results(found, assignment, naming, populations.parent)

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from rarecells import composition, wording
 from rarecells.charts.kinds import MOST_SAMPLES_DRAWN, sample_intervals
-from rarecells.ciara.downstream.abundance import sample_design
 from rarecells.ciara.report import cell_map
 from rarecells.ciara.report.figures import MarkerValues, quality_figures
 from rarecells.ciara.report.zooms import search_sections, zoom_section, zoom_words
 from rarecells.ciara.results.data import ResultData
+from rarecells.comparing.designs import cell_design
 from rarecells.errors import InputError
 from rarecells.io.results.expression import Expression
 from rarecells.io.results.tables import Tables
@@ -73,8 +73,7 @@ def replicate_notes(expression: Expression, asked: CompositionOptions | None, ba
     if asked is None and expression.samples(None) is None:
         return []
     options = asked or CompositionOptions()
-    samples = expression.cell_labels(options.sample_column, "composition.sample_column")
-    design, subjects, unused = sample_design(expression.cells, samples, options)
+    _, design, subjects, unused = cell_design(expression.cells, options)
     ignored = [heading for heading in unused if heading != batch_column] if len(design) > 1 else []
     return list(replicates.sentences(design, subjects, ignored, options.contrasts))
 

@@ -21,6 +21,7 @@ from rarecells.flare.populations.labels import GATED, STATUS_NAMES, UNASSIGNED, 
 from rarecells.flare.populations.levels import Drawn, Levels, Yardstick
 from rarecells.flare.populations.naming import Naming
 from rarecells.flare.populations.tree import share_of_continuum, tree_table
+from rarecells.flare.states import marker_states
 from rarecells.flare.workspace import workspace_tables
 from rarecells.flare.zoom.matches import zoom_tables
 from rarecells.io.cytometry.cleanup.plan import usual_borders
@@ -30,24 +31,16 @@ from rarecells.io.events import Sample, Status
 from rarecells.io.results.output import replacing
 from rarecells.io.results.tables import write_tables
 from rarecells.io.sheets.names import zoom_of
-from rarecells.io.sheets.subjects import Subjects
 from rarecells.options.flare import TableOptions
-from rarecells.options.sheets import CytometryRow
 
 logger = logging.getLogger(__name__)
 
 RISE_LOG2_FOLD_CHANGE = 1.0
 RISE_Q_VALUE = 0.05
 RISE_P_VALUE = 0.05
+EVENTS_FOR_A_VARIANCE = 1000
 NOTHING_HERE = "nothing here"
 TABLES_JOB = "write_tables"
-
-
-def design_of(rows: Sequence[CytometryRow], subject_column: str | None) -> pd.DataFrame:
-    """What is known of each sample, by its name."""
-    table = pd.DataFrame([row.model_dump(include={"sample", "role", "condition", "subject", "batch"}) for row in rows])
-    table.loc[[row.is_control for row in rows], "condition"] = None
-    return table.set_index("sample").assign(subject=Subjects.of_sheet(rows, subject_column).labels)
 
 
 def count_table(assignment: Assignment, naming: Naming, design: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
@@ -63,6 +56,7 @@ def risen_populations(
     others = [(condition, other) for other in design["condition"].dropna().unique() if other != condition]
     pairs = [pair for pair in pairs if pair[0] == condition] or others
     table = composition.contrasts(*count_table(assignment, naming, design), design, pairs)
+    table = table[(table["variable"] == "condition") & (table["condition"] == condition)]
     risen = table.loc[has_risen(table), ["population", "reference", "log2_fold_change", "p_value", "q_value"]]
     if risen.empty:
         logger.warning('No population rose in "%s". To zoom all the same, name `populations`.', condition)
@@ -83,24 +77,26 @@ def population_rows(labels: Labels, naming: Naming) -> list[Integers]:
     return np.split(np.argsort(population, kind="stable"), ends)[: len(naming.names)]
 
 
-def channel_medians(values: Floats, events: Integers) -> Floats:
-    """(channels,). A channel that is not modelled may hold values that are not finite; those are left out."""
-    medians = np.full(values.shape[1], np.nan, np.float32)
+def channel_summary(values: Floats, events: Integers) -> Floats:
+    """(2, channels): medians and variances. Values that are not finite, in a channel not modelled, are left out."""
+    summary = np.full((2, values.shape[1]), np.nan, np.float32)
     for channel, column in enumerate(values[events].T):
         if len(finite := np.sort(column[np.isfinite(column)])):
-            medians[channel] = (finite[(len(finite) - 1) // 2] + finite[len(finite) // 2]) / 2
-    return medians
+            median = (finite[(len(finite) - 1) // 2] + finite[len(finite) // 2]) / 2
+            summary[:, channel] = median, finite[:: len(finite) // EVENTS_FOR_A_VARIANCE + 1].var(dtype=float)
+    return summary
 
 
 def measure_sample(
     sample: Sample, labels: Labels, naming: Naming, usual: Mapping[Status, Border]
-) -> tuple[pd.DataFrame, Symptoms]:
+) -> tuple[pd.DataFrame, Symptoms, Floats]:
     values, rows = sample.read_channels(0, sample.n_events), population_rows(labels, naming)
     keys = pd.DataFrame({"sample": sample.name, "population": naming.names, "n_events": list(map(len, rows))})
-    medians = pd.DataFrame([channel_medians(values, events) for events in rows], columns=list(sample.channels))
+    summary = np.stack([channel_summary(values, events) for events in rows], axis=1)
+    medians = pd.DataFrame(summary[0], columns=list(sample.channels))
     gated = np.flatnonzero(np.isin(labels["status"], GATED))
     symptoms = Symptoms.of(sample, values, rows, gated, labels["at_margin"], usual)
-    return keys.join(medians.rename(columns={name: f"{name} (channel)" for name in keys})), symptoms
+    return keys.join(medians.rename(columns={name: f"{name} (channel)" for name in keys})), symptoms, summary
 
 
 def sample_table(assignment: Assignment, design: pd.DataFrame) -> pd.DataFrame:
@@ -127,7 +123,8 @@ def tabulate(
     logger.debug("Measuring the populations in each sample")
     counts, totals = count_table(assignment, naming, design)
     usual = usual_borders([sample.cleanup for sample in samples if not sample.is_control])
-    measured = [measure_sample(*each, naming, usual) for each in zip(samples, assignment.labels, strict=True)]
+    measured = (measure_sample(*each, naming, usual) for each in zip(samples, assignment.labels, strict=True))
+    medians, symptoms, summaries = zip(*measured, strict=True)
     parts = naming.merged_into == np.arange(len(naming.names))[:, None]
     is_pooled = np.array([not sample.is_control for sample in samples])
     pooled, pooled_totals = counts.to_numpy()[is_pooled], totals[is_pooled]
@@ -142,7 +139,6 @@ def tabulate(
     leaf_sizes = assignment.counts()[is_pooled].sum(axis=0)
     tree = tree_table(naming, leaf_sizes, pooled_totals.sum(), lambda nodes: levels_of(nodes, None).signatures)
     leaves = tree[tree["kind"] == "population"]
-    symptoms = [each for _, each in compress(measured, is_pooled)]
     populations = pd.DataFrame(
         {
             "population": naming.names,
@@ -157,7 +153,7 @@ def tabulate(
             "flags": flag_texts(
                 pooled,
                 (pooled_totals > 0).sum(),
-                symptoms,
+                list(compress(symptoms, is_pooled)),
                 levels.levels,
                 {
                     "autofluorescent": np.full(len(sizes), yardstick.is_unstained),
@@ -173,9 +169,10 @@ def tabulate(
         "abundance": composition.abundance(counts, totals, count_column="n_events"),
         "contrasts": composition.contrasts(counts, totals, design, options.contrasts),
         "levels": levels.table[:0] if is_empty else levels.table,
-        "medians": pd.concat([medians for medians, _ in measured], ignore_index=True),
+        "medians": pd.concat(medians, ignore_index=True),
         "samples": sample_table(assignment, design),
         "tree": tree,
+        **marker_states(samples, counts, summaries, design, options.contrasts),
     }
     p_values, doubt = apartness(drawn, assignment, samples, naming), doubts(assignment, samples, naming)
     populations = with_findings(populations, p_values, doubt, tables["contrasts"])
@@ -187,7 +184,7 @@ def tabulate(
     if options.workspace:
         counted, populations["gates"] = workspace_tables(assignment, samples, naming, options)
         tables |= {} if is_zoom else {"workspace": counted}
-    tables |= cleanup_tables(samples, assignment.status_counts(), [each.uncut for _, each in measured])
+    tables |= cleanup_tables(samples, assignment.status_counts(), [each.uncut for each in symptoms])
     for caution in () if is_zoom else cleanup_cautions(tables["cleanup"], samples):
         logger.warning("%s", caution)
     return tables | {"populations": populations}

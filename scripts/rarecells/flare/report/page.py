@@ -7,6 +7,8 @@ import pandas as pd
 
 from rarecells import wording
 from rarecells.charts.colours import category
+from rarecells.comparing.designs import sheet_design
+from rarecells.comparing.questions import heading as heading_of
 from rarecells.errors import InputError
 from rarecells.flare.populations.tables import RISE_Q_VALUE
 from rarecells.flare.report import sections
@@ -29,6 +31,7 @@ from rarecells.report.checks import verdict
 from rarecells.report.detection import Limits
 from rarecells.report.methods import methods_paragraph, parameter_table
 from rarecells.report.page import Columns, Figure, Page, Section, Table
+from rarecells.report.states import state_sections
 
 IN_ONE_PLOT = 6
 PLOTS_IN_A_ROW = 3
@@ -55,13 +58,12 @@ RANKING: Columns = {
 def replicate_notes(rows: Sequence[CytometryRow], options: TableOptions, samples: pd.DataFrame) -> list[str]:
     """samples: the analysis's table of that name."""
     subjects = Subjects.of_sheet(rows, options.subject_column)
-    design = samples.loc[
-        (samples["n_gated"] > 0) & ~samples["role"].isin(CONTROL_ROLES), ["condition", "subject", "batch"]
-    ]
+    is_compared = (samples["n_gated"] > 0) & ~samples["role"].isin(CONTROL_ROLES)
+    design = sheet_design(rows, options)[is_compared.to_numpy()]
     own = dict.fromkeys(heading for row in rows for heading in row.own_columns)
     own |= {"subject": None} if any(row.subject for row in rows) else {}
-    ignored = [heading for heading in own if heading != subjects.column]
-    return list(replicates.sentences(design.mask(design == ""), subjects, ignored, options.contrasts))
+    ignored = [heading for heading in own if heading != subjects.column and heading not in map(heading_of, design)]
+    return list(replicates.sentences(design, subjects, ignored, options.contrasts))
 
 
 def notes(levels: Sequence[ResultData], findings: Sequence[Finding]) -> Iterator[str]:
@@ -143,7 +145,12 @@ def event_page(
         detection_headline(detections) + headline(findings, among),
         [*detection_notes(detections), *notes(levels, findings), *limits.notes(found_any=bool(cards))],
         Table.of("ranking", ranking.replace("", None), RANKING),
-        [*detection_sections(detections), overview(plots, findings), *sections.change_sections(levels)],
+        [
+            *detection_sections(detections),
+            overview(plots, findings),
+            *sections.change_sections(levels),
+            *state_sections(levels[0].tables),
+        ],
         GUIDE,
         cards,
         [

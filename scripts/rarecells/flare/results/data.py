@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rarecells.arrays import Shorts
+from rarecells.comparing.designs import sheet_design
 from rarecells.errors import InputError, suggest
 from rarecells.flare.populations import tables
 from rarecells.flare.populations.labels import UNASSIGNED, Assignment, Labels
@@ -54,7 +55,7 @@ class ResultData:
     @cached_property
     def design(self) -> pd.DataFrame:
         """Each sample's `condition`, `subject`, `batch` and `role`, by its name."""
-        return tables.design_of(self.rows, self.options.subject_column)
+        return sheet_design(self.rows, self.options)
 
     @cached_property
     def naming(self) -> Naming:

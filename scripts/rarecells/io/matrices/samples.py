@@ -11,9 +11,9 @@ from rarecells.io.matrices.identity import identities, match_features
 from rarecells.io.matrices.source import Source, listed
 from rarecells.io.matrices.sparse import row_blocks, stack
 from rarecells.io.matrices.stored import Stored
+from rarecells.io.sheets.cell_columns import labelled_cells
 from rarecells.options.sheets import SampleRow
 
-SHEET_COLUMNS = ("sample", "condition", "subject", "batch")
 MIN_SHARED = {"rna": 0.25, "atac": 0.5}
 COMMON_GENE = 0.1
 """A gene in more than this share of all cells is too common to be missing from a sample for want of counts."""
@@ -35,14 +35,6 @@ def join_samples(samples: list[AnnData], rows: list[SampleRow], modality: str, s
     for number, own in enumerate(places):
         matrices[number] = moved_columns(matrices[number], own, keep)
     return Stored(stack(matrices, int(keep.sum())), one_type_per_column(cells), one_type_per_column(features[keep]))
-
-
-def labelled_cells(cells: pd.DataFrame, row: SampleRow) -> pd.DataFrame:
-    labels = {name: value for name in SHEET_COLUMNS if (value := getattr(row, name)) is not None}
-    # A column of the user's own does not replace one that tells the cells apart. HDF5 reads "/" as a folder.
-    own = {heading.replace("/", "_"): value for heading, value in row.own_columns.items() if value}
-    labels |= {name: value for name, value in own.items() if name not in cells or cells[name].nunique() <= 1}
-    return cells.assign(**labels).set_axis(f"{row.sample}_" + cells.index)
 
 
 def one_type_per_column(table: pd.DataFrame) -> pd.DataFrame:

@@ -15,7 +15,7 @@ MARKERS_SHOWN = 10
 TEXT_COLUMNS = [
     *("population", "sample", "condition", "reference", "subject", "batch", "zoom"),
     *("marker", "signature", "suggested_name", "evidence", "parent", "node", "flags", "note", "gate_id", "cell"),
-    *("channels", "cut", "gates", "origin", "drawn_on"),
+    *("channels", "cut", "gates", "origin", "drawn_on", "variable", "gene", "symbol", "use", "joined_with"),
 ]
 
 

@@ -8,9 +8,19 @@ import pandas as pd
 from rarecells.io.sheets.samples import ID_WORDS
 from rarecells.io.sheets.subjects import is_subject_heading
 from rarecells.io.text.text_table import heading_key
+from rarecells.options.sheets import SampleRow
 
+SHEET_COLUMNS = ("sample", "condition", "subject", "batch")
 SOURCE = re.compile(rf"(?:sample|batch|origident|library|channel|lane|run|plate|pool|replicate|dataset){ID_WORDS}?")
 CONDITION = re.compile(r"condition|treatment|stim(?:ulation)?|disease(?:stat(?:e|us))?|diagnosis|genotype|timepoint")
+
+
+def labelled_cells(cells: pd.DataFrame, row: SampleRow) -> pd.DataFrame:
+    labels = {name: value for name in SHEET_COLUMNS if (value := getattr(row, name)) is not None}
+    # A column of the user's own does not replace one that tells the cells apart. HDF5 reads "/" as a folder.
+    own = {heading.replace("/", "_"): value for heading, value in row.own_columns.items() if value}
+    labels |= {name: value for name, value in own.items() if name not in cells or cells[name].nunique() <= 1}
+    return cells.assign(**labels).set_axis(f"{row.sample}_" + cells.index)
 
 
 def as_labels(column: pd.Series) -> pd.Series:

@@ -8,7 +8,6 @@ from typing import Any
 
 from rarecells.errors import InputError, suggest
 from rarecells.io.sheets.gene_lists import read_marker_lists, read_orthologs
-from rarecells.io.sheets.subjects import Subjects
 from rarecells.options.base import Options
 from rarecells.options.ciara import CiaraAnalysis
 from rarecells.options.sheets import SampleRow
@@ -44,16 +43,10 @@ def check_downstream(
     for path in [analysis.input] if analysis.input else [row.path for row in rows]:
         if FRAGMENTS_FILE.fullmatch(path.name) and not analysis.fragments:
             raise InputError(f"{place}: {path} holds fragments. Add `fragments: {{regions: FILE}}` to count them.")
-    known = list(dict.fromkeys(row.condition for row in rows if row.condition))
-    if known and analysis.composition and analysis.composition.condition_column in (None, "condition"):
-        for condition in (each for pair in analysis.composition.contrasts for each in pair if each not in known):
-            raise InputError(
-                f'{place}.composition: no sample has the condition "{condition}". {suggest(condition, known)}'
-            )
-        # A named column may be one of the files' own, which only the step that reads them can tell.
-        if not analysis.composition.subject_column:
-            is_compared = [any(row.condition in pair for pair in analysis.composition.contrasts) for row in rows]
-            Subjects.of_sheet(rows, None).require_clear(is_compared, f"{place}.composition", is_named=False)
+    if analysis.composition and (analysis.composition.contrasts or analysis.composition.variables):
+        from rarecells.workflow.lookups.cell_design import check_cell_design
+
+        check_cell_design(analysis, analysis.composition, rows, f"{place}.composition")
 
 
 @dataclass(frozen=True)
@@ -85,6 +78,26 @@ class DownstreamLookup:
         path = self.value(wildcards, "compare")[wildcards.other].orthologs
         return [path] if path else []
 
+    def has_states(self, name: str) -> bool:
+        options = self.analyses[name].composition
+        return bool(options and options.has_questions)
+
+    def ask_for_states(self, workflow: Any, outdir: Path) -> None:
+        """A target `populations.tsv` stands for all tables of its folder, but the states have a later job."""
+        folders = [outdir / "ciara" / name for name in self.analyses if self.has_states(name)]
+        execute = workflow.execute
+
+        # The targets are not known until the Snakefile has been read.
+        def execute_with_states(*arguments: Any, **keywords: Any) -> Any:
+            settings = workflow.dag_settings
+            asked = {Path(target).resolve() for target in settings.targets}
+            states = (str(each / "states.tsv") for each in folders if (each / "populations.tsv").resolve() in asked)
+            settings.targets = frozenset([*settings.targets, *states])
+            return execute(*arguments, **keywords)
+
+        if folders:
+            workflow.execute = execute_with_states
+
     def plot_names(self, name: str) -> list[str]:
         """Of the analyses that are turned on. A plot is written with its tables, so it stands for them."""
         analysis = self.analyses[name]
@@ -94,6 +107,7 @@ class DownstreamLookup:
             *(f"compare_{other}" for other in analysis.compare),
             *(f"multiomics_{other}" for other in dict.fromkeys(analysis.multiomics)),
             *["composition"] * bool(analysis.composition),
+            *["states"] * self.has_states(name),
             *(f"trajectory_{trajectory}" for trajectory in analysis.trajectories),
             *dict.fromkeys(analysis.robustness.checks if analysis.robustness else []),
         ]

@@ -14,6 +14,7 @@ from rarecells.io.sheets.phenotypes import read_phenotypes
 from rarecells.io.sheets.subjects import batch_design
 from rarecells.io.text.delimited import is_table
 from rarecells.options.base import Options
+from rarecells.options.design import DesignOptions
 from rarecells.options.events import EventOptions
 from rarecells.options.flare import FlareAnalysis, RegionOptions, TableOptions
 from rarecells.options.sheets import CytometryRow
@@ -205,11 +206,10 @@ class FlareLookup:
         analysis = self.analysis(wildcards)
         zoom = analysis.zoom[wildcards.zoom]
         pairs = [pair for pair in analysis.contrasts if pair[0] == zoom.increased_in]
-        names, subjects = None if zoom.signature else analysis.names, zoom.increased_in and analysis.subject_column
+        design = dict(analysis.part(DesignOptions)) if zoom.increased_in else {}
+        names = None if zoom.signature else analysis.names
         phenotypes = analysis.phenotypes if isinstance(zoom.signature, str) else None
-        return TableOptions.check(
-            {"names": names, "phenotypes": phenotypes, "contrasts": pairs, "subject_column": subjects}
-        )
+        return TableOptions.check(design | {"names": names, "phenotypes": phenotypes, "contrasts": pairs})
 
     def region_options(self, wildcards: Any) -> str:
         return self.region_tables(wildcards).model_dump_json()

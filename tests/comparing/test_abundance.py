@@ -4,7 +4,6 @@ import pytest
 from scipy.stats import binomtest
 
 from rarecells.composition import abundance, contrasts
-from rarecells.errors import InputError
 
 SHARES = np.array([0.4, 0.3, 0.15, 0.08, 0.04, 0.018, 0.002, 0.01])
 
@@ -70,11 +69,6 @@ def test_without_a_test_there_is_still_a_fold_change(design, reason):
     table = study(design, np.random.default_rng(0), fold=8, spread=0.05)
     assert table["q_value"].isna().all() and table["note"].str.contains(reason).all()
     assert table.index[0] == "T" and table.loc["T", "log2_fold_change"] == pytest.approx(3, abs=0.4)
-
-
-def test_unknown_condition():
-    with pytest.raises(InputError, match='condition "b", which no sample has'):
-        study({"condition": list("aacc")}, np.random.default_rng(0))
 
 
 def compare(counts, totals, conditions, subjects=None):

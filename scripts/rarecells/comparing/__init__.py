@@ -1,0 +1,1 @@
+"""Comparisons between the conditions of an experiment, for both methods."""
