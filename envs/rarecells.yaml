@@ -24,7 +24,6 @@ dependencies:
   - pyyaml>=6.0.3
   - rdata>=1.1
   - scanpy>=1.12
-  - scikit-learn>=1.9
   - scipy>=1.18
   - threadpoolctl>=3.7
   - pip
