@@ -154,7 +154,8 @@ def study_arguments(name: str, data: Path, scratch: Path, flowsom: str) -> Itera
             clones.write_cases(source, 0, cases := scratch / source.name)
             clones.train_on_controls(source, 0, cases / "model.npz")
             yield ["planted", cases / "model.npz", cases]
-        yield from (["diluted", data / "aml_marrow", "donor_25"], ["large"])
+        yield ["diluted", data / "aml_marrow", "donor_25"]
+        yield ["large"]
     elif name == "gate_transfer":
         yield [*folders]
     else:
