@@ -46,7 +46,7 @@ def simulate(kind, design, tested, fold, rng):
     if design["subject"].duplicated().any():
         noise *= rng.lognormal(0, 0.6, shape)[design["subject"]]
     is_changed = np.isin(np.arange(n_features), rng.choice(n_features * 3 // 4, n_features // 10, replace=False))
-    shares = shares * noise * fold ** np.outer(tested, is_changed * rng.choice([-1, 1], n_features))
+    shares = shares * noise * float(fold) ** np.outer(tested, is_changed * rng.choice([-1, 1], n_features))
     totals = {"few cells": 3e3, "genes": 2e6}.get(kind, 1e5) * rng.uniform(0.6, 1.4, (len(design), 1))
     counts = rng.poisson(totals * shares / shares.sum(axis=1, keepdims=True))
     return counts, counts.sum(axis=1), is_changed
