@@ -26,7 +26,7 @@ from rarecells.workflow.plan import DEMO_FOLDER, make_plan
 from rarecells.workflow.preemption import requeue_preempted_jobs
 from rarecells.workflow.provenance import RunRecord
 from rarecells.workflow.resources import Requests
-from rarecells.workflow.summary import summarise
+from rarecells.workflow.summary import announcer
 from rarecells.workflow.reruns.upkeep import upkeep_of
 
 with exit_on_fault():
@@ -87,6 +87,7 @@ TARGETS += [*FLARE_TARGETS, *REPORT_TARGETS]
 upkeep, is_first_use = upkeep_of(plan, workflow, TARGETS)
 upkeep.watch(workflow.modifier.rules)
 record = RunRecord(plan, upkeep.jobs)
+announce = announcer(plan, workflow)
 
 
 include: "benchmarks/rules.smk"
@@ -117,7 +118,7 @@ onerror:
 onsuccess:
     with exit_on_fault(), record.finishing():
         upkeep.finish()
-    print(summarise(plan))
+    announce()
 
 
 if IS_MODULE:

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Set up .venv from the locked dependencies, then run the demo or the tests.
 
-python3 run.py demo [SNAKEMAKE FLAGS]
+python3 run.py demo [--verbose] [SNAKEMAKE FLAGS]
 python3 run.py test [PYTEST FLAGS]
 python3 run.py setup
 """
@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
 LOCK = ROOT / "requirements.lock"
-COMMANDS = {"demo": ["snakemake", "--cores", "all"], "test": ["pytest", "--numprocesses", "2"], "setup": []}
+COMMANDS = {"demo": ["rarecells.cli", "demo"], "test": ["pytest", "--numprocesses", "2"], "setup": []}
 
 
 def set_up() -> None:

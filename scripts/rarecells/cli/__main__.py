@@ -2,13 +2,18 @@
 
 import argparse
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from rarecells import __version__
 from rarecells.cli import run
 from rarecells.errors import exit_on_fault
 
-FLAGS = "Any other flag or target goes to Snakemake, such as --dry-run, --cores 4, --profile slurm or --sdm conda."
+FLAGS = (
+    "--verbose shows all that Snakemake and the steps say. "
+    "Any other flag or target goes to Snakemake, such as --dry-run, --cores 4, --profile slurm or --sdm conda."
+)
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -35,12 +40,22 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
+@contextmanager
+def exit_on_interrupt() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        sys.exit(run.INTERRUPTED)
+
+
 def main() -> None:
     parser = make_parser()
     name, *flags = sys.argv[1:] or ["--help"]
-    with exit_on_fault():
+    with exit_on_fault(), exit_on_interrupt():
         if name in ("demo", "run") and not {"-h", "--help"} & set(flags):
-            run.start_snakemake(flags, is_demo=name == "demo")
+            from rarecells.cli.launch import launch
+
+            sys.exit(launch(run.snakemake_arguments(flags, is_demo=name == "demo")))
         command = parser.parse_args([name, *flags])
         from rarecells.cli import init
 

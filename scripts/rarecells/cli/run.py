@@ -2,11 +2,8 @@
 
 import argparse
 import hashlib
-import os
 import shutil
-import sys
 from pathlib import Path
-from typing import NoReturn
 
 from rarecells.caches import CACHE, ensure_cache_folder
 from rarecells.errors import InputError
@@ -15,6 +12,8 @@ from rarecells.io.results.output import replacing
 from rarecells.io.text.encoding import decoded
 from rarecells.locations import WORKFLOW
 
+INTERRUPTED = 130
+"""The exit status after Ctrl-C, as shells give it."""
 LEAST_FREE_BYTES = 2**20
 CONFIG = "config.yaml"
 PROFILE = Path("slurm", "profile.yaml")
@@ -74,9 +73,3 @@ def with_profile_path(flags: list[str], directory: Path) -> list[str]:
     ]
     pairs = zip(["", *named], named, strict=False)
     return [str(profile.absolute()) if pair == ("--profile", "slurm") else pair[1] for pair in pairs]
-
-
-def start_snakemake(flags: list[str], *, is_demo: bool) -> NoReturn:
-    """Snakemake takes this process's place, and so gets its signals."""
-    # -P keeps files in the working directory from shadowing modules.
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "snakemake", *snakemake_arguments(flags, is_demo=is_demo)])

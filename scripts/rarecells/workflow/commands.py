@@ -15,9 +15,11 @@ from rarecells.locations import PACKAGE
 
 # Snakemake drops PYTHONPATH on entering a conda environment, so it travels under another name.
 SEARCH_PATH = "RARECELLS_PYTHONPATH"
+ECHO = "RARECELLS_ECHO"
+"""A file that takes the copy of each step's log, in place of the terminal."""
 STEP = re.compile(r"\w+\.\w+")
 # The log also gets what the subshell and the MPI launcher say, which is all that is known of a killed process.
-INTO_LOG = " || exit) 2>&1 | tee -a -- {log:q} >&2"
+INTO_LOG = ' || exit) 2>&1 | tee -a -- {log:q} >&"${{' + ECHO + ':-2}}"'
 
 
 def interpreter(threads: object, *options: str) -> str:

@@ -1,63 +1,117 @@
 """The few lines that end a run: what was found, and where the results are."""
 
 import csv
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from rarecells.wording import counted, matches, searched_words, verdict_words
+from rarecells.wording import counted, matches, percent, rounded, searched_words, verdict_words
 from rarecells.workflow.plan import Plan
 
-MOST_SHOWN = 12
+MOST_SHOWN = 8
 MARKERS_SHOWN = 4
+type Row = dict[str, str]
 
 
-def describe(row: dict[str, str]) -> str:
-    size = f"{int(row['n_cells']):,} cells" if "n_cells" in row else f"{int(row['n_events']):,} events"
-    parts = [f"{row['population']}: {size} ({100 * float(row['fraction']):.2g}%)"]
-    if row.get("q_value") and "apart" in row.get("evidence", "apart"):
-        parts.append(f"q = {float(row['q_value']):.1g}")
-    if "changed" in row.get("evidence", ""):
-        parts.append("changes between conditions")
-    parts.append(row.get("signature") or " ".join(row.get("markers", "").split(", ")[:MARKERS_SHOWN]))
-    if row.get("suggested_name"):
-        parts.append(f"like {row['suggested_name']}")
-    if row["flags"]:
-        parts.append(f"flagged {row['flags']}")
-    return ", ".join(filter(None, parts))
-
-
-def read_rows(path: Path) -> list[dict[str, str]]:
+def read_rows(path: Path) -> list[Row]:
+    """A table that has not been written has none."""
+    if not path.exists():
+        return []
     with path.open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file, delimiter="\t"))
 
 
-def summarise_table(title: str, path: Path) -> list[str]:
-    if title.startswith("CIARA") and (answers := path.with_name("matches.tsv")).exists():
-        return [
-            f"{title}. Results are in {path.parent.resolve()}",
-            *(f"  {each}" for each in verdict_words(read_rows(answers))),
-        ]
-    rare = [row for row in read_rows(path) if row.get("finding", "true") == "true"]
-    with path.open(encoding="utf-8") as file:
-        noun = "finding" if "finding" in file.readline().split() else "rare population"
-    found = counted(len(rare), noun) if rare else f"no {noun}" + " was found" * (noun != "finding")
-    lines = [f"{title}: {found}. Results are in {path.parent.resolve()}"]
-    if not rare and (search := path.with_name("search.tsv")).exists():
-        lines.append(f"  {searched_words(read_rows(search)[0])} See near_misses.tsv.")
-    if noun == "finding" and path.with_name("cuts.tsv").exists() and path.with_name("matches.tsv").exists():
-        with path.with_name("matches.tsv").open(encoding="utf-8", newline="") as file:
-            lines.append(f"  Its signature is {matches(csv.DictReader(file, delimiter='\t'))}.")
-    lines += [f"  {describe(row)}" for row in rare[:MOST_SHOWN]]
-    return lines + [f"  and {len(rare) - MOST_SHOWN} more in {path.name}"] * (len(rare) > MOST_SHOWN)
+def size_words(row: Row) -> str:
+    unit = "cell" if "n_cells" in row else "event"
+    return f"{counted(int(row[f'n_{unit}s']), unit)} ({rounded(100 * float(row['fraction']), 2)}%)"
+
+
+def change_words(contrast: Row) -> str:
+    change = float(contrast["log2_fold_change"])
+    direction = "more" if change > 0 else "less"
+    # A fold change from no events at all is only the prior's.
+    is_measured = all(float(contrast[f"fraction_{side}"]) for side in ("condition", "reference"))
+    fold = f"{rounded(2 ** abs(change), 2)}-fold " * is_measured
+    return f"It is {fold}{direction} frequent in {contrast['condition']} than in {contrast['reference']}."
+
+
+def describe(row: Row, contrasts: list[Row]) -> str:
+    name = row["population"] + f", like {row.get('suggested_name')}" * bool(row.get("suggested_name"))
+    markers = row.get("signature") or ", ".join(row.get("markers", "").split(", ")[:MARKERS_SHOWN])
+    sentences = [f"{name}: {size_words(row)}{f', marked by {markers}' * bool(markers)}."]
+    evidence = row.get("evidence", "").split(",")
+    if "changed" in evidence:
+        own = [each for each in contrasts if each["population"] == row["population"] and each["q_value"]]
+        sentences += [change_words(each) for each in sorted(own, key=lambda each: float(each["q_value"]))[:1]]
+    if "new" in evidence:
+        sentences.append("The training samples lack it.")
+    if flags := [flag for flag in row["flags"].split(",") if flag not in ("", "new")]:
+        sentences.append(f"It is flagged {', '.join(flags)}.")
+    return " ".join(sentences)
+
+
+def shortened(lines: list[str], table: str) -> list[str]:
+    return lines[:MOST_SHOWN] + [f"{len(lines) - MOST_SHOWN} more are in {table}."] * (len(lines) > MOST_SHOWN)
+
+
+def verdicts(detections: list[Row]) -> list[str]:
+    """On the test samples. Those with something to say come first."""
+    by_sample: dict[str, list[Row]] = {}
+    for row in detections:
+        by_sample.setdefault(row["sample"], []).append(row)
+    found, unjudged, clear = [], [], []
+    for sample, rows in by_sample.items():
+        if clones := [f"{row['population']} with {size_words(row)}" for row in rows if row["detected"] == "true"]:
+            found.append(f"Test sample {sample} holds what the controls lack: {', '.join(clones)}.")
+        elif not rows[0]["detected"]:
+            unjudged.append(f"Test sample {sample} has no verdict. {rows[0]['note']}")
+        else:
+            limit = percent(float(rows[0]["limit_of_detection"] or "nan"))
+            words = f"No new population was detected in test sample {sample} (limit of detection {limit})."
+            clear.append(f"{words} {rows[0]['note']}".strip())
+    return shortened([*found, *unjudged, *clear], "detections.tsv")
+
+
+def summarise_folder(title: str, folder: Path) -> Iterator[str]:
+    is_cells, answers = title.startswith("CIARA"), read_rows(folder / "matches.tsv")
+    if is_cells and answers:
+        yield f"{title}:"
+        yield from (f"  {each}" for each in verdict_words(answers))
+        return
+    rare = [row for row in read_rows(folder / "populations.tsv") if row.get("finding", "true") == "true"]
+    noun = "rare population" if is_cells else "finding"
+    yield f"{title}: {counted(len(rare), noun) if rare else f'no {noun}' + ' was found' * is_cells}."
+    if not rare and (search := read_rows(folder / "search.tsv")):
+        yield f"  {searched_words(search[0])} See near_misses.tsv."
+    if answers and (folder / "cuts.tsv").exists():
+        yield f"  Its signature is {matches(answers)}."
+    contrasts = read_rows(folder / "contrasts.tsv")
+    lines = shortened([describe(row, contrasts) for row in rare], "populations.tsv")
+    yield from (f"  {line}" for line in (*lines, *verdicts(read_rows(folder / "detections.tsv"))))
 
 
 def summarise(plan: Plan) -> str:
     """Covers each analysis and zoom that has its table so far."""
-    out = plan.config.outdir
-    folders = {f"CIARA {name}": out / "ciara" / name for name in plan.config.ciara}
-    for name, cells in plan.config.ciara.items():
-        folders |= {f"CIARA {name}, zoom {zoom}": out / "ciara" / name / "zoom" / zoom for zoom in cells.zoom}
-    for name, analysis in plan.config.flare.items():
-        folders[f"FLARE {name}"] = out / "flare" / name
-        folders |= {f"FLARE {name}, zoom {zoom}": out / "flare" / name / "zoom" / zoom for zoom in analysis.zoom}
-    tables = {title: folder / "populations.tsv" for title, folder in folders.items()}
-    return "\n".join(line for title, path in tables.items() if path.exists() for line in summarise_table(title, path))
+    lines = []
+    for method, analyses in (("ciara", plan.config.ciara), ("flare", plan.config.flare)):
+        for name, analysis in analyses.items():
+            title, folder = f"{method.upper()} {name}", plan.config.outdir / method / name
+            if not (folder / "populations.tsv").exists():
+                continue
+            lines += summarise_folder(title, folder)
+            for zoom in analysis.zoom:
+                if (folder / "zoom" / zoom / "populations.tsv").exists():
+                    lines += (f"  {each}" for each in summarise_folder(f"{title}, zoom {zoom}", folder / "zoom" / zoom))
+            report = folder.resolve() / "report.html"
+            lines.append(f"  Report: {report}" if report.exists() else f"  Tables: {report.parent}")
+    return "\n".join(lines)
+
+
+def announcer(plan: Plan, workflow: Any) -> Callable[[], None]:
+    """What prints the summary after a run. The terminal of the `rarecells` command does so itself, last of all."""
+    for handler in workflow.logger_manager.get_log_handlers():
+        if hasattr(handler, "follow_rarecells"):
+            handler.follow_rarecells(workflow, partial(summarise, plan))
+            return lambda: None
+    return lambda: print(summarise(plan))
