@@ -17,7 +17,7 @@ rule score_genes:
 
 
 rule call_populations:
-    """Cluster, sub-cluster, and name the rare populations and their markers."""
+    """Call the rare populations, name their markers, and cluster the cells."""
     input:
         expression=rules.quality_control.output.expression,
         embedding=rules.embed_cells.output.embedding,

@@ -5,7 +5,6 @@ import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.cluster.vq import kmeans2
 
 from rarecells.arrays import Array
 from rarecells.flare.fit.members import Members
@@ -33,6 +32,8 @@ def k_means_start(
     sketch: Subset, shifts: Array, noise_variance: Array, n_components: int, seed: int
 ) -> tuple[Mixture, ShapePrior]:
     """A first mixture from standardised events, with a prior to suit it."""
+    from scipy.cluster.vq import kmeans2
+
     values = sketch.tiles.values - shifts[sketch.tiles.groups]
     background = background_density(values, noise_variance)
     some = values[:: -(-len(values) // K_MEANS_EVENTS)].clip(-8, 8)

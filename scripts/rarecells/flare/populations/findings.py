@@ -15,6 +15,7 @@ from rarecells.flare.populations.levels import Drawn, aligned
 from rarecells.flare.populations.naming import Naming
 from rarecells.flare.populations.tree import share_of_continuum
 from rarecells.io.events import Sample
+from rarecells.kernels.false_discovery import benjamini_hochberg
 from rarecells.kernels.populations.apartness import Halves, Vicinity
 
 Q_VALUE = 0.05
@@ -83,12 +84,10 @@ def stability(doubt: Array, p_values: Array) -> Array:
 
 def q_values(p_values: Array, is_rare: Mask) -> Array:
     """Benjamini–Hochberg. The rare populations are a family apart, or the common ones would make it lenient."""
-    from scipy.stats import false_discovery_control
-
     adjusted = p_values.copy()
     for family in (is_rare, ~is_rare):
         tested = family & np.isfinite(p_values)
-        adjusted[tested] = false_discovery_control(p_values[tested])
+        adjusted[tested] = benjamini_hochberg(p_values[tested])
     return adjusted
 
 

@@ -11,7 +11,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.cluster.vq import kmeans2
 from scipy.special import ndtr
 
 from rarecells.arrays import Array, Indices, Integers, Mask
@@ -78,6 +77,8 @@ class Landmarks:
     @classmethod
     def of(cls, values: NDArray[Any], seed: int) -> Self:
         """From a uniform draw of the reference's events (events, D)."""
+        from scipy.cluster.vq import kmeans2
+
         tamed = values.clip(-8, 8).astype(np.float64)
         n_clusters = np.clip(len(np.unique(tamed.sum(axis=1))) // (2 * FEW_EVENTS), 1, N_CLUSTERS)
         with warnings.catch_warnings(action="ignore"):  # An empty cluster is simply dropped.
