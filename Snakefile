@@ -22,6 +22,7 @@ from rarecells.workflow.lookups.ciara import CiaraLookup
 from rarecells.workflow.as_module import adopt_hooks, is_module
 from rarecells.workflow.commands import expose_package_to_jobs, on_ranks, refuse_unquotable, step
 from rarecells.workflow.lookups.downstream import DownstreamLookup
+from rarecells.workflow.pace import drop_idle_rate_limit
 from rarecells.workflow.plan import DEMO_FOLDER, make_plan
 from rarecells.workflow.preemption import requeue_preempted_jobs
 from rarecells.workflow.provenance import RunRecord
@@ -42,6 +43,7 @@ OUT = plan.config.outdir
 ENVIRONMENT = ROOT / "envs" / "rarecells.yaml"
 IN_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 expose_package_to_jobs(in_conda=IN_CONDA)
+drop_idle_rate_limit(workflow)
 requests = Requests(plan, workflow)
 requests.become_defaults()
 MAX_THREADS = requests.threads

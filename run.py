@@ -29,10 +29,15 @@ def set_up() -> None:
     print(f"Installing into {VENV}; this takes a minute or two, once.", flush=True)
     if not PYTHON.exists():
         venv.create(VENV, with_pip=True, symlinks=True)
-    install = [str(PYTHON), "-m", "pip", "install", "--quiet", "--no-deps"]
+    install = [str(PYTHON), "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
     for arguments in (["--requirement", str(LOCK)], ["--editable", str(ROOT)]):
         if subprocess.call(install + arguments):
             sys.exit("The installation failed; pip's message is above.")
+    # Pip would use one core, spend a third of its time on the libraries' tests, and leave out the checkout. Where
+    # PYTHONDONTWRITEBYTECODE is set, as in many containers, every job would then compile the package anew.
+    libraries = next(VENV.glob("lib/python*/site-packages"))
+    for folder, skipped in ((libraries, ["-x", "site-packages/.*/tests/"]), (ROOT / "scripts", [])):
+        subprocess.call([PYTHON, "-W", "ignore", "-m", "compileall", "-qq", "-j", "0", *skipped, folder])
     stamp.write_text(wanted)
 
 

@@ -50,7 +50,7 @@ def test_init_and_run_work_from_the_installed_copy(installed, tmp_path):
     rarecells("run", "results/flare/cytometry/model.npz")
     assert (project / "results/flare/cytometry/model.npz").exists()
     assert str(bundle / "Snakefile") in next((project / "results/runs").iterdir()).read_text()
-    planned = rarecells("demo", "--dry-run", "--profile", "slurm", "all", "benchmark")
+    planned = rarecells("demo", "--dry-run", "--verbose", "--profile", "slurm", "all", "benchmark")
     assert str(bundle / "benchmarks/methods/peers/run_scanpy.py") in planned
     assert str(bundle / "slurm") in planned
     assert "results/flare/demo/zoom/stem/populations.tsv" in planned

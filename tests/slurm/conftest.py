@@ -17,8 +17,8 @@ def on_slurm():
         pytest.skip(trial.stderr.strip())
     assert trial.returncode == 0, trial.stderr
 
-    def start(folder, *flags, inside=()):
-        command = [TWO_NODES, *inside, sys.executable, "-m", "snakemake", "--directory", folder, *flags]
+    def start(folder, *flags, inside=(), program=("snakemake",)):
+        command = [TWO_NODES, *inside, sys.executable, "-m", *program, "--directory", folder, *flags]
         with (folder / "terminal.txt").open("w") as terminal:
             # A hang is one of the faults looked for.
             limited = ["timeout", "--signal=KILL", "800", *command]

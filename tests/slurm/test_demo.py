@@ -15,9 +15,8 @@ TABLES = [f"results/{folder}/populations.tsv" for folder in ("ciara/demo", "flar
 def runs(on_slurm, snakemake, tmp_path_factory):
     cluster, local = tmp_path_factory.mktemp("a cluster"), tmp_path_factory.mktemp("local")
     flags = *TABLES, "--profile", "slurm", "--slurm-init-seconds-before-status-checks", "2"
-    with on_slurm(
-        cluster, *flags, inside=[sys.executable, Path(__file__).with_name("disturb.py"), cluster]
-    ) as submitting:
+    disturbed = [sys.executable, Path(__file__).with_name("disturb.py"), cluster]
+    with on_slurm(cluster, *flags, inside=disturbed, program=("rarecells.cli", "demo")) as submitting:
         snakemake(local, None, *TABLES)
     assert submitting.returncode == 0, (cluster / "terminal.txt").read_text()
     return cluster, local
@@ -49,6 +48,7 @@ def test_ranks_run_on_both_nodes_with_threads_in_each(log, runs):
 def test_a_killed_job_is_retried_with_twice_the_memory_and_time(runs):
     jobs = jobs_of("train_model", runs)
     assert jobs["State"].tolist() == ["CANCELLED", "COMPLETED"]
+    assert "training samples (trying again)" in (runs[0] / "terminal.txt").read_text()
     memory, minutes = jobs["MinMemory"].str.removesuffix("M").astype(int), jobs["TimeLimit"].str.removesuffix(":00")
     assert memory.iloc[1] == pytest.approx(2 * memory.iloc[0], abs=1)
     assert int(minutes.iloc[1]) == 2 * int(minutes.iloc[0])

@@ -59,13 +59,13 @@ def test_angle_brackets_in_names_stay_text_in_the_reports(snakemake, project):
 def test_a_config_may_be_saved_in_any_usual_encoding(project, encoding, flags):
     text = yaml.safe_dump({"flare": {"Müller µ": {"samples": "sheet.tsv"}}}, allow_unicode=True, line_break="\r\n")
     (project / "config.yaml").write_bytes(text.encode(encoding))
-    assert "results/flare/Müller µ/report.html" in run(*RARECELLS, "run", *flags, "--dry-run", cwd=project).stdout
+    assert "FLARE Müller µ: Write FLARE's report" in run(*RARECELLS, "run", *flags, "--dry-run", cwd=project).stdout
 
 
 def test_a_full_disk_is_called_one(project, mounting):
     script = 'mkdir results; mount -t tmpfs -o size=64k none results; "$@" || find results -name ".draft*" > drafts'
     output = mounting(script, *RARECELLS, "run", cwd=project).stdout
-    assert "cannot be written: the disk is full" in output
+    assert "cannot be written: the disk is full" in output.splitlines()[-1]
     assert "fault in rarecells" not in output
     assert (project / "drafts").read_text() == ""
 

@@ -35,8 +35,9 @@ NOTES = [
 
 @pytest.fixture(scope="module")
 def first_run(snakemake, tmp_path_factory):
+    """Warm processes all hash text alike, so only beside a cold run would they show a result that depends on it."""
     config = write_project(folder := tmp_path_factory.mktemp("first"))
-    snakemake(folder, config)
+    snakemake(folder, config, cold=True)
     return folder
 
 
@@ -192,9 +193,9 @@ def test_what_was_made_while_a_sheet_changed_is_removed(tmp_path, config):
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
     command = [sys.executable, "-m", "rarecells.cli", "run", F / "model.npz"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as run:
-        next(line for line in run.stdout if "rule train_model:" in line)
+        next(line for line in run.stdout if "FLARE f: Fit" in line)
         save_sheet(tmp_path / "sheet.tsv", "a")
-        assert "sheet.tsv changed during the run" in run.stdout.read()
+        assert "sheet.tsv changed during the run" in run.stdout.read().splitlines()[-1]
     assert run.returncode
     assert not (tmp_path / F / "model.npz").exists()
 

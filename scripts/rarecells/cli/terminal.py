@@ -23,6 +23,8 @@ WARNING, ERROR, HEADING = "33", "31", "1"
 WORTH_TELLING = re.compile(r"Creating conda|Downloading and installing|Waiting at most|Will exit after|Terminating")
 """Those of Snakemake's remarks during a run that explain a wait."""
 SAID_OTHERWISE = re.compile(r"CalledProcessError in file|Exiting because a job|At least one job did not complete")
+OPENING = re.compile(r".{12,}?(?=[,.:](?: |$))|.+")
+"""Of a rule's docstring: its first clause, or two if that is only a word."""
 PLACE = re.compile(r".*\b(ciara|flare)/([^/]+)(?:/zoom/([^/]+))?/logs/[^/]+")
 
 
@@ -133,7 +135,7 @@ class Terminal:
 
     def start(self, record: Any) -> None:
         purpose = self.workflow.get_rule(record.rule_name).docstring or record.rule_name.replace("_", " ")
-        task, earlier = re.split(r"[,.:](?: |$)", purpose.strip())[0], self.jobs.get(record.jobid)
+        task, earlier = OPENING.findall(purpose.strip())[0], self.jobs.get(record.jobid)
         number = earlier.number if earlier else len(self.jobs) + 1
         job = Job(analysis_of(record.log[0]), task, self.directory / record.log[0], number)
         self.jobs[record.jobid] = job

@@ -15,6 +15,7 @@ from typing import Any
 from rarecells import __version__
 from rarecells.errors import InputError
 from rarecells.io.results.output import replacing
+from rarecells.locations import WORKFLOW
 from rarecells.workflow.commands import source_hash
 from rarecells.workflow.inputs import analyses, input_files
 from rarecells.workflow.plan import Plan
@@ -62,6 +63,7 @@ class RunRecord:
             started=f"{self.started:%FT%TZ}",
             ended=None,
             command=sys.orig_argv,
+            snakefile=str(WORKFLOW / "Snakefile"),
             directory=str(Path.cwd()),
             seed=self.plan.config.seed,
             config=self.plan.config.model_dump(mode="json"),

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rarecells.wording import counted, matches, percent, rounded, searched_words, verdict_words
+from rarecells.wording import counted, matches, rounded, searched_words, verdict_words
 from rarecells.workflow.plan import Plan
 
 MOST_SHOWN = 8
@@ -56,21 +56,25 @@ def shortened(lines: list[str], table: str) -> list[str]:
 
 
 def verdicts(detections: list[Row]) -> list[str]:
-    """On the test samples. Those with something to say come first."""
+    """On the test samples, and then each caution once."""
     by_sample: dict[str, list[Row]] = {}
     for row in detections:
         by_sample.setdefault(row["sample"], []).append(row)
-    found, unjudged, clear = [], [], []
+    found, unjudged, clear = [], [], {}
     for sample, rows in by_sample.items():
         if clones := [f"{row['population']} with {size_words(row)}" for row in rows if row["detected"] == "true"]:
             found.append(f"Test sample {sample} holds what the controls lack: {', '.join(clones)}.")
         elif not rows[0]["detected"]:
-            unjudged.append(f"Test sample {sample} has no verdict. {rows[0]['note']}")
+            unjudged.append(f"Test sample {sample} has no verdict: {rows[0]['note']}.")
         else:
-            limit = percent(float(rows[0]["limit_of_detection"] or "nan"))
-            words = f"No new population was detected in test sample {sample} (limit of detection {limit})."
-            clear.append(f"{words} {rows[0]['note']}".strip())
-    return shortened([*found, *unjudged, *clear], "detections.tsv")
+            clear[sample] = max(float(row["limit_of_detection"] or 0) for row in rows)
+    lines = shortened([*found, *unjudged], "detections.tsv")
+    if clear:
+        samples = f"test sample {next(iter(clear))}" if len(clear) == 1 else f"{len(clear)} test samples"
+        limit = f"{'up to ' * (len(clear) > 1)}{rounded(100 * max(clear.values()), 2)}%"
+        lines.append(f"No new population was detected in {samples}. The limit of detection is {limit}.")
+    notes = dict.fromkeys(row["note"] for row in detections if row["detected"] and row["note"])
+    return lines + shortened([f"Caution: {note}." for note in notes], "detections.tsv")
 
 
 def summarise_folder(title: str, folder: Path) -> Iterator[str]:
