@@ -19,7 +19,7 @@ NEVER_IMPORTED = {
     "pygments": "`snakemake --report` needs it, and Snakemake does not declare it",
     "snakemake-executor-plugin-slurm": "`--profile slurm`",
 }
-COMES_WITH = {"pydantic-core": "pydantic"}
+COMES_WITH = {"pydantic-core": "pydantic", "snakemake-interface-logger-plugins": "snakemake"}
 CONDA_NAMES = {"igraph": "python-igraph", "matplotlib": "matplotlib-base"}
 IMPORT = re.compile(r"(?m)^ *(?:from (\w+)[\w.]* import |import (\w+)(?:\.\w+)*(?: as \w+)?(?:  #.*)?$)")
 

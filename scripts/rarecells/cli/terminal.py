@@ -9,7 +9,7 @@ import textwrap
 import threading
 import time
 from collections.abc import Callable
-from contextlib import chdir
+from contextlib import chdir, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
@@ -20,7 +20,7 @@ from rarecells.cli.run import INTERRUPTED, LEAST_FREE_BYTES
 SECONDS_BETWEEN_READINGS = 1
 WARNING, ERROR, HEADING = "33", "31", "1"
 """ANSI styles."""
-WORTH_TELLING = re.compile(r"Creating conda|Downloading and installing|Waiting at most|Will exit after|Terminating")
+WORTH_TELLING = re.compile(r"Creating conda|Downloading and installing|Waiting at most|Will exit after")
 """Those of Snakemake's remarks during a run that explain a wait."""
 SAID_OTHERWISE = re.compile(r"CalledProcessError in file|Exiting because a job|At least one job did not complete")
 OPENING = re.compile(r".{12,}?(?=[,.:](?: |$))|.+")
@@ -80,7 +80,9 @@ class Terminal:
                 lines[place] = wrapper.fill(line)
             if style and self.has_colour and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb":
                 lines = [f"\033[{style}m{line}\033[0m" for line in lines]
-        print(*lines, sep="\n", file=stream, flush=True)
+        # The run goes on if a reader such as `head` has had enough.
+        with suppress(BrokenPipeError):
+            print(*lines, sep="\n", file=stream, flush=True)
 
     def note(self, text: str, style: str = "", *, count: str = "") -> None:
         margin = f"{time.strftime('%H:%M:%S') * (not self.is_dry)} {count:>{2 * len(str(self.n_jobs)) + 2}}  "
@@ -114,6 +116,8 @@ class Terminal:
                     self.warn(text)
                 case None if text.startswith("Nothing to be done"):
                     self.is_up_to_date = True
+                case None if text.startswith("Terminating processes"):
+                    self.say("\nEnding the steps that are running.")
                 case None if self.has_started and WORTH_TELLING.match(text):
                     self.note(text)
                 # Such flags as --unlock and --report start no run, and answer in this way.

@@ -95,13 +95,14 @@ def summarise_folder(title: str, folder: Path) -> Iterator[str]:
     yield from (f"  {line}" for line in (*lines, *verdicts(read_rows(folder / "detections.tsv"))))
 
 
-def summarise(plan: Plan) -> str:
-    """Covers each analysis and zoom that has its table so far."""
-    lines = []
+def summarise(plan: Plan, workflow: Any) -> str:
+    """Covers each analysis of this run that has its table so far. Those of other analyses may be out of date."""
+    in_run = {folder for job in workflow.dag.jobs for log in job.log for folder in Path(log).parents}
+    lines: list[str] = []
     for method, analyses in (("ciara", plan.config.ciara), ("flare", plan.config.flare)):
         for name, analysis in analyses.items():
             title, folder = f"{method.upper()} {name}", plan.config.outdir / method / name
-            if not (folder / "populations.tsv").exists():
+            if folder not in in_run or not (folder / "populations.tsv").exists():
                 continue
             lines += summarise_folder(title, folder)
             for zoom in analysis.zoom:
@@ -116,6 +117,6 @@ def announcer(plan: Plan, workflow: Any) -> Callable[[], None]:
     """What prints the summary after a run. The terminal of the `rarecells` command does so itself, last of all."""
     for handler in workflow.logger_manager.get_log_handlers():
         if hasattr(handler, "follow_rarecells"):
-            handler.follow_rarecells(workflow, partial(summarise, plan))
+            handler.follow_rarecells(workflow, partial(summarise, plan, workflow))
             return lambda: None
-    return lambda: print(summarise(plan))
+    return lambda: print(summarise(plan, workflow))
