@@ -1,5 +1,6 @@
 """Another Snakefile imports this one, makes its input, and uses its results."""
 
+import os
 import subprocess
 import sys
 
@@ -31,10 +32,11 @@ onsuccess:
 OURS = {"rare_train_model", "rare_assign_events", "rare_write_tables"}
 
 
-def test_a_module_waits_for_its_input_and_guards_the_users_files(tmp_path, pytestconfig):
+def test_a_module_waits_for_its_input_and_guards_the_users_files(tmp_path, pytestconfig, warm_start):
     def run():
         command = [sys.executable, "-m", "snakemake", "--cores", "1"]
-        return subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True).stdout
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        return subprocess.run(command, cwd=tmp_path, env=os.environ | warm_start, text=True, **streams).stdout
 
     (tmp_path / "Snakefile").write_text(SNAKEFILE.replace("SNAKEFILE", repr(str(pytestconfig.rootpath / "Snakefile"))))
     save_sample(tmp_path / "raw.fcs", 0)
