@@ -6,16 +6,15 @@ import numpy as np
 import pandas as pd
 
 from rarecells.arrays import Array
+from rarecells.kernels.false_discovery import benjamini_hochberg
 
 Q_VALUE = 0.05
 
 
 def q_values(p_values: Array) -> Array:
     """Benjamini and Hochberg's, among those that are not NaN."""
-    from scipy.stats import false_discovery_control
-
     adjusted, is_tested = np.full(len(p_values), np.nan), ~np.isnan(p_values)
-    adjusted[is_tested] = false_discovery_control(p_values[is_tested])
+    adjusted[is_tested] = benjamini_hochberg(p_values[is_tested])
     return adjusted
 
 
