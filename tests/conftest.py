@@ -45,7 +45,8 @@ def warm_start():
     # The path of a socket must be short.
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-P", WARM / "warm_server.py", address := f"{folder}/socket"]
-        one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+        # A fork is only safe while no library has a thread of its own.
+        one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1", "JE_ARROW_MALLOC_CONF": "background_thread:false"}
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=one_thread) as server:
             assert server.stdout.readline()
             search_path = os.pathsep.join(filter(None, [str(WARM), os.environ.get("PYTHONPATH")]))

@@ -87,6 +87,8 @@ def test_a_change_is_a_fold_unless_one_side_has_no_events(change, share, words):
         f"P1: 1,200 events (0.65%), marked by CD69+. It is {words} frequent in ill than in well. "
         "It is flagged one-sample."
     )
+    trend = describe(row | {"evidence": "changed"}, [contrast | {"condition": "dose", "reference": ""}])
+    assert f"It {'falls' if words == 'less' else 'rises'} with dose." in trend
 
 
 def test_a_sample_with_no_verdict_is_not_called_clear():

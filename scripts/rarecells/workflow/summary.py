@@ -29,6 +29,8 @@ def size_words(row: Row) -> str:
 
 def change_words(contrast: Row) -> str:
     change = float(contrast["log2_fold_change"])
+    if not contrast["reference"]:
+        return f"It {'rises' if change > 0 else 'falls'} with {contrast['condition']}."
     direction = "more" if change > 0 else "less"
     # A fold change from no events at all is only the prior's.
     is_measured = all(float(contrast[f"fraction_{side}"]) for side in ("condition", "reference"))
@@ -92,6 +94,11 @@ def summarise_folder(title: str, folder: Path) -> Iterator[str]:
         yield f"  Its signature is {matches(answers)}."
     contrasts = read_rows(folder / "contrasts.tsv")
     lines = shortened([describe(row, contrasts) for row in rare], "populations.tsv")
+    if changed := {
+        row["population"] for row in read_rows(folder / "states_tested.tsv") if float(row["n_changed"] or 0)
+    }:
+        features = "Genes" if is_cells else "Markers"
+        lines.append(f"{features} change within {counted(len(changed), 'population')}; see states.tsv.")
     yield from (f"  {line}" for line in (*lines, *verdicts(read_rows(folder / "detections.tsv"))))
 
 
