@@ -43,6 +43,7 @@ def test_a_users_sets_and_methods_are_scored_beside_the_product(tmp_path, snakem
     (tmp_path / "broken.py").write_text("raise RuntimeError")
     options = {
         "peers": [],
+        "public": [],
         "sets": {"my cells": str(tmp_path / "my cells.h5ad"), "panel": str(tmp_path / "panel")},
         "methods": {"one": {"task": "events", "script": "one.py"}, "broken": {"task": "cells", "script": "broken.py"}},
     }
@@ -63,16 +64,26 @@ def test_a_users_sets_and_methods_are_scored_beside_the_product(tmp_path, snakem
 
 def test_one_target_plans_every_part(tmp_path, snakemake):
     plan = snakemake(tmp_path, {"benchmark": {}}, "benchmark", "--dry-run")
-    for output in ("accuracy.png", "speed.png", "calibration.png", "mpi_scaling.txt", "cells_100000/scanpy"):
+    for output in (
+        "accuracy.png",
+        "speed.png",
+        "calibration.png",
+        "scaling.txt",
+        "cells_100000/scranpy",
+        "data/hipc_dc",
+    ):
         assert output in plan
 
 
 def test_the_speed_page_divides_the_right_runs_and_shows_a_timeout(tmp_path):
-    options = BenchmarkOptions.check({"cell_sizes": [1000, 10_000], "event_sizes": [1000]})
+    options = BenchmarkOptions.check(
+        {"cell_sizes": [1000, 10_000], "event_sizes": [1000], "shallow_sizes": [], "public": []}
+    )
     stage = {"stage": "build_knn", "seconds": 1.5, "cpu_seconds": 1, "peak_gib": 0.25}
     readings = {
         "cells_1000/rarecells": Reading(seconds=2, cpu_seconds=2, peak_gib=1, stages=[stage]),
         "cells_1000/scanpy": Reading(seconds=10, cpu_seconds=8, peak_gib=3),
+        "cells_1000/scranpy": Reading(seconds=6, cpu_seconds=4, peak_gib=1),
         "cells_10000/rarecells": Reading(seconds=14, cpu_seconds=12, peak_gib=2),
         "cells_10000/scanpy": Reading("timed out"),
     }
@@ -93,6 +104,9 @@ def test_the_speed_page_divides_the_right_runs_and_shows_a_timeout(tmp_path):
     assert "| 10,000 cells: scanpy ÷ ours | timed out |" in page
     assert "| build_knn | 1.50 (0.25) |" in page
     assert "| 1 of 1 |" in page
+    steps.summarise_ratios(options, tmp_path / "r.md")
+    assert "| 1,000 cells: scranpy ÷ ours | 3.00 | 2.00 | 1.00 |" in (tmp_path / "r.md").read_text()
+    assert "scanpy" not in (tmp_path / "r.md").read_text()
 
 
 def test_calibration_writes_its_runs(tmp_path):
@@ -107,8 +121,12 @@ def test_a_peer_that_cannot_be_installed_is_shown_as_such(tmp_path, monkeypatch)
     (tmp_path / "uv").write_text("#!/bin/sh\nexit 1\n")
     (tmp_path / "uv").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
+    (tmp_path / "pins.txt").write_text("numpy==2.6.0")
     environments.install(tmp_path / "pins.txt", tmp_path / "peer")
-    assert run_script(tmp_path / "a.py", tmp_path, tmp_path / "peer", tmp_path, 1, 60).status == "not installed"
+    assert (
+        run_script(tmp_path / "a.py", tmp_path, tmp_path / "peer", 0, tmp_path / "output.npz", 1, 60).status
+        == "not installed"
+    )
 
 
 def test_every_built_in_method_has_its_script_and_exact_pins():
@@ -124,6 +142,7 @@ def test_every_built_in_method_has_its_script_and_exact_pins():
         ({"peers": ["flowsome"]}, 'Did you mean "FlowSOM"'),
         ({"sets": {"mine": "missing.h5ad"}}, "benchmark.sets.mine names missing.h5ad, which does not exist"),
         ({"methods": {"scanpy": {"task": "cells", "script": "a.py"}}}, "a built-in set or method has"),
+        ({"public": ["pbmc"]}, 'Did you mean "pbmc3k"'),
         ({"n_draw": 1}, 'config.yaml: benchmark.n_draw is not a known key. Did you mean "n_draws"'),
         ({"methods": {"a": {"task": "cells", "scrpt": "a.py"}}}, 'Did you mean "script"'),
         ({"null_set": "simulated_events"}, "no sequencing set"),
