@@ -73,13 +73,13 @@ def run(
         100. The preset gives `1000`.
     max_mitochondrial_share: Remove cells with a larger share of mitochondrial counts. By default 0.25, or more
         where that is usual. The preset gives `0.1`.
-    n_top_genes: `n_localized` counts among this many best localized genes.
+    n_top_genes: How many of the best localized genes count towards a cell's `n_localized`.
     max_fraction: The largest share that a rare population holds, of all cells or of those of any one condition.
         The preset gives `0.03`.
     max_q_value: The largest q-value of a population. Not with `preset: paper`.
     cluster_column: An `obs` column with your own clusters. `preset: paper` tests and sub-clusters them.
     resolution: Leiden's resolution on the localized genes. Only with `preset: paper`.
-    resolutions: The sweep that `resolutions.tsv` holds. Only with `preset: paper`.
+    resolutions: The resolutions to report in `resolutions.tsv`. Only with `preset: paper`.
     n_enrichment_genes: How many of a cluster's most variable genes the enrichment test takes. Only with `preset:
         paper`.
     enrichment_p_value: A cluster that is enriched below this p-value is sub-clustered. Only with `preset: paper`.
@@ -92,15 +92,15 @@ def run(
     batch_column: An `obs` column of samples or batches, to correct for. `auto` takes those that are named like a
         sample, batch, donor or condition; `null` takes none. The preset gives `None`.
     modality: The features to take: genes, or peaks, which are binarised.
-    threshold: A gene is expressed in a cell where its log-normalised value is above this. 0 for ATAC.
-    n_cells_low: A background gene is expressed in at least this many cells.
-    n_cells_high: A background gene is expressed in at most this many cells. By default 3% of them, and at least
-        20. The preset gives `20`.
-    extend_binarization: Take the genes of widest interdecile range as the background, each high in its top
-        `n_cells_high` cells.
+    threshold: A cell expresses a gene if its log-normalised value is above this. For ATAC the default is 0.
+    n_cells_low: A gene is scored only if at least this many cells express it.
+    n_cells_high: A gene is scored only if at most this many cells express it. By default 3% of the cells, and at
+        least 20. The preset gives `20`.
+    extend_binarization: Score the genes with the widest interdecile range instead. Each counts as expressed in
+        its top `n_cells_high` cells.
     extended_share: The share of genes that `extend_binarization` takes.
-    p_value: A score of this or more becomes 1.
-    k: The size of a neighbourhood, its own cell included. 15 for ATAC.
+    p_value: A gene's score is a p-value. One of this or more is reported as 1.
+    k: The cells in a neighbourhood, including its own. For ATAC the default is 15.
     metric: The distance between cells, in the PCA. The preset gives `'euclidean'`.
     preset: `paper` gives the published procedure and parameters.
     """
@@ -130,7 +130,7 @@ def count_fragments(
 def hold_out_markers(result: Result, *, populations: Sequence[str] = []) -> Findings:
     """For each of `populations`, build the graph without its markers and call again. Gives `held_out`.
 
-    populations: Those that `held_out` and `subsample` test. By default, the 10 smallest.
+    populations: The populations that `held_out` and `subsample` test. By default, the 10 smallest.
     """
 
 def measure_composition(
@@ -148,8 +148,8 @@ def measure_composition(
     """Count each rare population, and the rest of each cluster, by sample. Gives `abundance` and `contrasts`.
 
     sample_column: The column of samples, in the sheet or in `obs`.
-    condition_column: Of conditions or time points. By default `condition`, if it exists.
-    batch_column: Of batches that the test adjusts for. By default `batch`, if it exists.
+    condition_column: The column of conditions or time points. By default `condition`, if it exists.
+    batch_column: The column of batches that the test adjusts for. By default `batch`, if it exists.
     contrasts: Pairs of conditions to compare, each as `[condition, reference]`.
     trends: Columns of numbers, such as a dose or a day, along which to look for a rise or fall.
     factors: Columns of groups, such as a tissue. Every two of its groups are compared.
@@ -174,8 +174,8 @@ def measure_states(
     Gives `states`, `states_tested` and, for the strongest changes, `state_values`.
 
     sample_column: The column of samples, in the sheet or in `obs`.
-    condition_column: Of conditions or time points. By default `condition`, if it exists.
-    batch_column: Of batches that the test adjusts for. By default `batch`, if it exists.
+    condition_column: The column of conditions or time points. By default `condition`, if it exists.
+    batch_column: The column of batches that the test adjusts for. By default `batch`, if it exists.
     contrasts: Pairs of conditions to compare, each as `[condition, reference]`.
     trends: Columns of numbers, such as a dose or a day, along which to look for a rise or fall.
     factors: Columns of groups, such as a tissue. Every two of its groups are compared.
@@ -194,7 +194,7 @@ def subsample_populations(
 
     sizes: How many of a population's cells `subsample` keeps.
     n_draws: How many random draws `subsample` makes of each size.
-    populations: Those that `held_out` and `subsample` test. By default, the 10 smallest.
+    populations: The populations that `held_out` and `subsample` test. By default, the 10 smallest.
     """
 
 def sweep_parameters(
@@ -210,10 +210,10 @@ def sweep_parameters(
     """Repeat the stages that each setting changes. Gives `sweep` and `survival`.
 
     threshold: The sweep's values of `threshold`.
-    n_cells_high: Of `n_cells_high`.
-    k: Of `k`.
-    n_variable_genes: Of `n_variable_genes`.
-    metric: Of `metric`.
+    n_cells_high: The sweep's values of `n_cells_high`.
+    k: The sweep's values of `k`.
+    n_variable_genes: The sweep's values of `n_variable_genes`.
+    metric: The sweep's values of `metric`.
     grid: Try every combination of the values, in place of one change at a time.
     """
 

@@ -63,26 +63,28 @@ def run(
     compensate: `true`, `false`, or a CSV file of a spillover matrix. By default, each file's own matrix, if it
         has one.
     gate: Keep the events within `CHANNEL: [low, high]`, in compensated, untransformed units. `null` is no bound.
-        By default, a stored model's gate, which `{}` removes.
-    within: Analyse only the events in this gate of `workspace`, such as `CD3+/CD4`. By default, a stored model's,
-        which `""` removes.
+        By default a stored model's gate is used. Give `{}` for none.
+    within: Analyse only the events in this gate of `workspace`, such as `CD3+/CD4`. By default a stored model's
+        gate is used. Give `""` for none.
     clean: `false` keeps debris, doublets, dead cells and unstable flow. By default they are removed, unless a
         stored model was trained with them. The preset gives `False`.
     viability: The channel of the dead-cell dye. By default, one whose stain is named as such, or a stored
         model's.
     data_set: Which data set to read, from 1, in FCS files that hold several.
-    max_components: The most Gaussian components. Without moves, their number.
-    max_rounds: The most rounds of births, splits, merges and deletions. `0` makes no moves. The preset gives `0`.
-    min_events: The fewest events, over all samples, that a move may give a component.
-    subset_size: Moves are tried on about this many weighted events, among them all rare and ill-fitting ones.
-    priors: `learned` takes scales, shifts and spread from the data, and allows outliers. The preset gives
+    max_components: The most Gaussian components in the model. With `max_rounds: 0`, their exact number.
+    max_rounds: The most rounds in which components are added, split, merged or deleted. `0` keeps the first ones.
+        The preset gives `0`.
+    min_events: The fewest events, over all samples, that a new component or a zoom by signature needs.
+    subset_size: The search for components uses about this many events, including the rare and the poorly fitted
+        ones.
+    priors: `learned` estimates from the data how samples differ, and allows for outliers. The preset gives
         `'paper'`.
-    noise_widths: The model raises an asinh cofactor to this many times the median negative value, if that is
-        more. The preset gives `0.0`.
-    max_iterations: The most updates of the full model, each on every event. The preset gives `200`.
-    tolerance: Stop once an update raises the bound by less than this for each event.
+    noise_widths: If an asinh cofactor is below this many times the median negative value, the model raises it to
+        that. The preset gives `0.0`.
+    max_iterations: The most updates of the final model, each of which uses every event. The preset gives `200`.
+    tolerance: Stop once an update improves the fit by less than this, in log likelihood per event.
     group_components: `false` makes each component a population. The preset gives `False`.
-    max_populations: The closest populations join, and continua are cut, to give no more.
+    max_populations: The most populations. If there would be more, the closest are joined.
     preset: `paper` gives the published procedure and parameters.
     names: A table with the columns `population` and `name`. Populations that are given one name are merged.
     phenotypes: A table with the columns `name` and `signature`, which adds to the well-known phenotypes.

@@ -39,7 +39,7 @@ class EmbeddingOptions(ModalityOptions):
 class GraphOptions(PresetOptions):
     """The KNN graph."""
 
-    k: int = option(5, "The size of a neighbourhood, its own cell included. 15 for ATAC.", ge=2, le=500)
+    k: int = option(5, "The cells in a neighbourhood, including its own. For ATAC the default is 15.", ge=2, le=500)
     metric: Literal["euclidean", "cosine"] = option(
         "cosine", "The distance between cells, in the PCA.", paper="euclidean"
     )
@@ -49,21 +49,22 @@ class ScoreOptions(GraphOptions):
     """Background genes and their scores."""
 
     threshold: float = option(
-        1.0, "A gene is expressed in a cell where its log-normalised value is above this. 0 for ATAC.", ge=0
+        1.0, "A cell expresses a gene if its log-normalised value is above this. For ATAC the default is 0.", ge=0
     )
-    n_cells_low: int = option(3, "A background gene is expressed in at least this many cells.", ge=1)
+    n_cells_low: int = option(3, "A gene is scored only if at least this many cells express it.", ge=1)
     n_cells_high: int | None = option(
         None,
-        "A background gene is expressed in at most this many cells. By default 3% of them, and at least 20.",
+        "A gene is scored only if at most this many cells express it. By default 3% of the cells, and at least 20.",
         paper=20,
         ge=1,
     )
     extend_binarization: bool = option(
         False,
-        "Take the genes of widest interdecile range as the background, each high in its top `n_cells_high` cells.",
+        "Score the genes with the widest interdecile range instead. Each counts as expressed in its top "
+        "`n_cells_high` cells.",
     )
     extended_share: float = option(0.1, "The share of genes that `extend_binarization` takes.", gt=0, le=1)
-    p_value: float = option(0.001, "A score of this or more becomes 1.", gt=0, le=1)
+    p_value: float = option(0.001, "A gene's score is a p-value. One of this or more is reported as 1.", gt=0, le=1)
 
     @model_validator(mode="after")
     def has_range(self) -> Self:
@@ -75,7 +76,7 @@ class ScoreOptions(GraphOptions):
 class CallOptions(EmbeddingOptions, ScoreOptions):
     """From scored genes to populations."""
 
-    n_top_genes: int = option(100, "`n_localized` counts among this many best localized genes.", ge=1)
+    n_top_genes: int = option(100, "How many of the best localized genes count towards a cell's `n_localized`.", ge=1)
     max_fraction: float = option(
         0.035,
         "The largest share that a rare population holds, of all cells or of those of any one condition.",
@@ -89,7 +90,7 @@ class CallOptions(EmbeddingOptions, ScoreOptions):
     )
     resolution: Resolution = option(0.1, "Leiden's resolution on the localized genes. Only with `preset: paper`.")
     resolutions: list[Resolution] = option(
-        [0.05, 0.1, 0.2, 0.4, 0.8, 1.6], "The sweep that `resolutions.tsv` holds. Only with `preset: paper`."
+        [0.05, 0.1, 0.2, 0.4, 0.8, 1.6], "The resolutions to report in `resolutions.tsv`. Only with `preset: paper`."
     )
     n_enrichment_genes: int = option(
         100, "How many of a cluster's most variable genes the enrichment test takes. Only with `preset: paper`.", ge=1

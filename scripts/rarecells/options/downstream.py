@@ -33,8 +33,12 @@ class CompositionOptions(DesignOptions):
     """Abundance by sample, and the changes of abundance and of state between conditions."""
 
     sample_column: str = option("sample", "The column of samples, in the sheet or in `obs`.")
-    condition_column: str | None = option(None, "Of conditions or time points. By default `condition`, if it exists.")
-    batch_column: str | None = option(None, "Of batches that the test adjusts for. By default `batch`, if it exists.")
+    condition_column: str | None = option(
+        None, "The column of conditions or time points. By default `condition`, if it exists."
+    )
+    batch_column: str | None = option(
+        None, "The column of batches that the test adjusts for. By default `batch`, if it exists."
+    )
 
 
 class TrajectoryOptions(Options):
@@ -51,17 +55,21 @@ class SweepOptions(Options):
     """The values to try. The defaults are the paper's."""
 
     threshold: list[Annotated[float, Field(ge=0)]] = option([0.5, 1, 2], "The sweep's values of `threshold`.")
-    n_cells_high: list[Annotated[int, Field(ge=1)]] = option([10, 20, 30], "Of `n_cells_high`.")
-    k: list[Annotated[int, Field(ge=2, le=500)]] = option([3, 5, 10, 15, 20], "Of `k`.")
-    n_variable_genes: list[Annotated[int, Field(ge=1)]] = option([1000, 2000, 3000], "Of `n_variable_genes`.")
-    metric: list[Metric] = option(["euclidean", "cosine"], "Of `metric`.")
+    n_cells_high: list[Annotated[int, Field(ge=1)]] = option([10, 20, 30], "The sweep's values of `n_cells_high`.")
+    k: list[Annotated[int, Field(ge=2, le=500)]] = option([3, 5, 10, 15, 20], "The sweep's values of `k`.")
+    n_variable_genes: list[Annotated[int, Field(ge=1)]] = option(
+        [1000, 2000, 3000], "The sweep's values of `n_variable_genes`."
+    )
+    metric: list[Metric] = option(["euclidean", "cosine"], "The sweep's values of `metric`.")
     grid: bool = option(False, "Try every combination of the values, in place of one change at a time.")
 
 
 class HeldOutOptions(Options):
     """The populations that each get runs of their own."""
 
-    populations: list[str] = option([], "Those that `held_out` and `subsample` test. By default, the 10 smallest.")
+    populations: list[str] = option(
+        [], "The populations that `held_out` and `subsample` test. By default, the 10 smallest."
+    )
 
 
 class SubsampleOptions(HeldOutOptions):

@@ -99,12 +99,12 @@ class EventOptions(WorkspaceOptions):
     gate: dict[str, Range] | None = option(
         None,
         "Keep the events within `CHANNEL: [low, high]`, in compensated, untransformed units. `null` is no bound. "
-        "By default, a stored model's gate, which `{}` removes.",
+        "By default a stored model's gate is used. Give `{}` for none.",
     )
     within: str | None = option(
         None,
         "Analyse only the events in this gate of `workspace`, such as `CD3+/CD4`. "
-        'By default, a stored model\'s, which `""` removes.',
+        'By default a stored model\'s gate is used. Give `""` for none.',
     )
     clean: bool | None = option(
         None,

@@ -18,29 +18,40 @@ Signature = dict[str, Level | Range]
 class FitOptions(PresetOptions):
     """The model, and how it is fitted."""
 
-    max_components: int = option(100, "The most Gaussian components. Without moves, their number.", ge=1, le=2000)
-    max_rounds: int = option(
-        14, "The most rounds of births, splits, merges and deletions. `0` makes no moves.", paper=0, ge=0
+    max_components: int = option(
+        100, "The most Gaussian components in the model. With `max_rounds: 0`, their exact number.", ge=1, le=2000
     )
-    min_events: int = option(10, "The fewest events, over all samples, that a move may give a component.", ge=2)
+    max_rounds: int = option(
+        14,
+        "The most rounds in which components are added, split, merged or deleted. `0` keeps the first ones.",
+        paper=0,
+        ge=0,
+    )
+    min_events: int = option(
+        10, "The fewest events, over all samples, that a new component or a zoom by signature needs.", ge=2
+    )
     subset_size: int = option(
         100_000,
-        "Moves are tried on about this many weighted events, among them all rare and ill-fitting ones.",
+        "The search for components uses about this many events, including the rare and the poorly fitted ones.",
         ge=1000,
     )
     priors: Literal["learned", "paper"] = option(
-        "learned", "`learned` takes scales, shifts and spread from the data, and allows outliers.", paper="paper"
+        "learned", "`learned` estimates from the data how samples differ, and allows for outliers.", paper="paper"
     )
     noise_widths: float = option(
         8.0,
-        "The model raises an asinh cofactor to this many times the median negative value, if that is more.",
+        "If an asinh cofactor is below this many times the median negative value, the model raises it to that.",
         paper=0.0,
         ge=0,
     )
-    max_iterations: int = option(4, "The most updates of the full model, each on every event.", paper=200, ge=1)
-    tolerance: float = option(1e-4, "Stop once an update raises the bound by less than this for each event.", ge=0)
+    max_iterations: int = option(
+        4, "The most updates of the final model, each of which uses every event.", paper=200, ge=1
+    )
+    tolerance: float = option(
+        1e-4, "Stop once an update improves the fit by less than this, in log likelihood per event.", ge=0
+    )
     group_components: bool = option(True, "`false` makes each component a population.", paper=False)
-    max_populations: int = option(60, "The closest populations join, and continua are cut, to give no more.", ge=1)
+    max_populations: int = option(60, "The most populations. If there would be more, the closest are joined.", ge=1)
 
 
 class TableOptions(WorkspaceOptions, DesignOptions):

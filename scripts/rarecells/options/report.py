@@ -15,18 +15,22 @@ REPEATS = "How often each size is planted at each distinctness. The analysis is 
 class CellPlantingOptions(Options):
     """The populations that are planted among cells."""
 
-    sizes: Sizes = option([3, 4, 6, 10, 20, 40], "Their numbers of cells.", min_length=1)
-    distinctness: list[PositiveInt] = option([30, 10, 3], "Their numbers of marker genes.", min_length=1)
+    sizes: Sizes = option([3, 4, 6, 10, 20, 40], "How many cells each planted population has.", min_length=1)
+    distinctness: list[PositiveInt] = option(
+        [30, 10, 3], "How many marker genes each planted population has.", min_length=1
+    )
     repeats: int = option(10, REPEATS, ge=1)
 
 
 class EventPlantingOptions(Options):
     """The populations that are planted among events."""
 
-    sizes: Sizes = option([10, 20, 40, 80, 160, 320], "Their numbers of events, over all samples.", min_length=1)
+    sizes: Sizes = option(
+        [10, 20, 40, 80, 160, 320], "How many events each planted population has, over all samples.", min_length=1
+    )
     distinctness: list[PositiveFloat] = option(
         [8.0, 5.0, 3.0],
-        "The most that each of two markers is gained or lost by, in SDs.",
+        "How far a planted population differs at most on each of two markers, in standard deviations.",
         min_length=1,
     )
     repeats: int = option(10, REPEATS, ge=1)
@@ -35,7 +39,7 @@ class EventPlantingOptions(Options):
 class CellReportOptions(Options):
     """CIARA's report."""
 
-    map_cells: int = option(30_000, "The most common cells that the report's map shows. Rare ones all show.", ge=100)
+    map_cells: int = option(30_000, "The report's map shows all rare cells, and at most this many others.", ge=100)
     detection_limit: Annotated[CellPlantingOptions | None, switch(CellPlantingOptions)] = option(None, LIMIT)
 
 
