@@ -22,11 +22,12 @@ from rarecells.workflow.lookups.ciara import CiaraLookup
 from rarecells.workflow.as_module import adopt_hooks, is_module
 from rarecells.workflow.commands import expose_package_to_jobs, on_ranks, refuse_unquotable, step
 from rarecells.workflow.lookups.downstream import DownstreamLookup
+from rarecells.workflow.pace import drop_idle_rate_limit
 from rarecells.workflow.plan import DEMO_FOLDER, make_plan
 from rarecells.workflow.preemption import requeue_preempted_jobs
 from rarecells.workflow.provenance import RunRecord
 from rarecells.workflow.resources import Requests
-from rarecells.workflow.summary import summarise
+from rarecells.workflow.summary import announcer
 from rarecells.workflow.reruns.upkeep import upkeep_of
 
 with exit_on_fault():
@@ -42,6 +43,7 @@ OUT = plan.config.outdir
 ENVIRONMENT = ROOT / "envs" / "rarecells.yaml"
 IN_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 expose_package_to_jobs(in_conda=IN_CONDA)
+drop_idle_rate_limit(workflow)
 requests = Requests(plan, workflow)
 requests.become_defaults()
 MAX_THREADS = requests.threads
@@ -88,6 +90,7 @@ upkeep, is_first_use = upkeep_of(plan, workflow, TARGETS)
 upkeep.watch(workflow.modifier.rules)
 downstream.ask_for_states(workflow, OUT)
 record = RunRecord(plan, upkeep.jobs)
+announce = announcer(plan, workflow)
 
 
 include: "benchmarks/rules.smk"
@@ -118,7 +121,7 @@ onerror:
 onsuccess:
     with exit_on_fault(), record.finishing():
         upkeep.finish()
-    print(summarise(plan))
+    announce()
 
 
 if IS_MODULE:
