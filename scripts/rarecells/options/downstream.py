@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from rarecells.options.base import Contrasts, Name, Options, option
+from rarecells.options.base import Name, Options, option
+from rarecells.options.design import DesignOptions, as_list
 
 Metric = Literal["euclidean", "cosine"]
 Check = Literal["sweep", "held_out", "subsample", "cluster_tree"]
@@ -28,16 +29,16 @@ class ComparisonOptions(Options):
     orthologs: Path | None = option(None, "A table that pairs the genes of the two species. Only 1:1 pairs are used.")
 
 
-class CompositionOptions(Options):
-    """Abundance by sample, and its change between conditions."""
+class CompositionOptions(DesignOptions):
+    """Abundance by sample, and the changes of abundance and of state between conditions."""
 
     sample_column: str = option("sample", "The column of samples, in the sheet or in `obs`.")
-    condition_column: str | None = option(None, "Of conditions or time points. By default `condition`, if it exists.")
-    subject_column: str | None = option(
-        None, "Of animals or donors. By default `subject`, or one such as `mouse` or `Patient ID`."
+    condition_column: str | None = option(
+        None, "The column of conditions or time points. By default `condition`, if it exists."
     )
-    batch_column: str | None = option(None, "Of batches that the test adjusts for. By default `batch`, if it exists.")
-    contrasts: Contrasts = option([], "Pairs of conditions to compare, each as `[condition, reference]`.")
+    batch_column: str | None = option(
+        None, "The column of batches that the test adjusts for. By default `batch`, if it exists."
+    )
 
 
 class TrajectoryOptions(Options):
@@ -54,17 +55,21 @@ class SweepOptions(Options):
     """The values to try. The defaults are the paper's."""
 
     threshold: list[Annotated[float, Field(ge=0)]] = option([0.5, 1, 2], "The sweep's values of `threshold`.")
-    n_cells_high: list[Annotated[int, Field(ge=1)]] = option([10, 20, 30], "Of `n_cells_high`.")
-    k: list[Annotated[int, Field(ge=2, le=500)]] = option([3, 5, 10, 15, 20], "Of `k`.")
-    n_variable_genes: list[Annotated[int, Field(ge=1)]] = option([1000, 2000, 3000], "Of `n_variable_genes`.")
-    metric: list[Metric] = option(["euclidean", "cosine"], "Of `metric`.")
+    n_cells_high: list[Annotated[int, Field(ge=1)]] = option([10, 20, 30], "The sweep's values of `n_cells_high`.")
+    k: list[Annotated[int, Field(ge=2, le=500)]] = option([3, 5, 10, 15, 20], "The sweep's values of `k`.")
+    n_variable_genes: list[Annotated[int, Field(ge=1)]] = option(
+        [1000, 2000, 3000], "The sweep's values of `n_variable_genes`."
+    )
+    metric: list[Metric] = option(["euclidean", "cosine"], "The sweep's values of `metric`.")
     grid: bool = option(False, "Try every combination of the values, in place of one change at a time.")
 
 
 class HeldOutOptions(Options):
     """The populations that each get runs of their own."""
 
-    populations: list[str] = option([], "Those that `held_out` and `subsample` test. By default, the 10 smallest.")
+    populations: list[str] = option(
+        [], "The populations that `held_out` and `subsample` test. By default, the 10 smallest."
+    )
 
 
 class SubsampleOptions(HeldOutOptions):
@@ -98,10 +103,6 @@ def switch(kind: type[Options]) -> BeforeValidator:
     return BeforeValidator(as_options, json_schema_input_type=kind | bool | None)
 
 
-def as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str | int) else value
-
-
 def as_comparisons(value: Any) -> Any:
     """Names alone will do where there are no options."""
     if isinstance(value, dict):
@@ -122,7 +123,7 @@ class DownstreamOptions(Options):
         [], "Analyses of the same cells in other modalities, to confirm populations with."
     )
     composition: Annotated[CompositionOptions | None, switch(CompositionOptions)] = option(
-        None, "Abundance by sample and condition: `true`, or options."
+        None, "Abundance by sample, and changes of abundance and of state: `true`, or options."
     )
     trajectories: dict[Name, TrajectoryOptions] = option({}, "Trajectories, each under a name of your choice.")
     robustness: Annotated[RobustnessOptions | None, switch(RobustnessOptions)] = option(
