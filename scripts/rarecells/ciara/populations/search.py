@@ -39,8 +39,6 @@ ISOLATED = 0.8
 """The cohesion at which the graph sets a group apart."""
 LEAST_SHARED = 1 / 3
 """Two sets with this Jaccard index are versions of one population."""
-LEAST_LEFT = 0.45
-"""What is left of a candidate beside an earlier call is tried alone, if it is this share of it."""
 
 
 def differ(cells: Cells, first: Indices, second: Indices) -> bool:
@@ -108,7 +106,9 @@ class Search:
                 return
             yield from found
 
-    def settled_candidates(self) -> list[Candidate]:
+    @cached_property
+    def settled(self) -> list[Candidate]:
+        """What each start settled on, if that is significant. Several starts may give the same set."""
         cells, most = self.tester.cells, self.largest_tested
         found: list[Candidate] = []
         for nodes in by_size(self.tree, self.ranked_nodes):
@@ -118,33 +118,29 @@ class Search:
         # Batch correction may scatter a sorted sample among other cells, so that no node holds it.
         sorted_samples = [batch for batch in cells.by_batch if self.rarity.excess(batch) <= OVERSIZE]
         found += self.follow(sorted_samples, self.tester.refine)
-        return strongest_first({candidate.members.tobytes(): candidate for candidate in found}.values())
+        return found
 
-    def test_part(self, part: Indices, rest: Indices, whole: Candidate) -> Candidate | None:
-        """The two differ. If they are rare even together, it is enough that the part stands out from other cells."""
-        candidate = self.tester.test(part)
-        if self.is_significant(candidate) or self.rarity.excess(whole.members) > 1:
-            return candidate
-        return self.tester.test(part, np.isin(np.arange(len(self.tester.cells)), rest))
+    @cached_property
+    def settled_beside(self) -> Callable[[Candidate], list[Candidate]]:
+        return overlapping(self.settled, len(self.tester.cells))
 
     def best_version(self, call: Candidate, beside: list[Candidate], is_taken: NDArray[np.bool_]) -> Candidate:
-        """Markers leave its edge open, so take the most cohesive version, but none far larger than an isolated one."""
+        """Markers leave its edge open, so take the version that markers and graph together set apart most clearly."""
         versions = [
             each
             for each in beside
             if overlap(each.members, call.members) >= LEAST_SHARED
             and not is_taken[each.members].any()
             and each.gap >= MIN_GAP
-            and overlap(each.members, each.proposal) >= MIN_OVERLAP
-            and not np.isin(np.setdiff1d(call.members, each.members), each.proposal).any()
             and self.is_rare(each)
             and not self.is_one_batch_of(each, [call])
         ]
         cohesions = [(each, self.tester.cohesion(each.members)) for each in (call, *versions)]
+        # A type that the graph already sets apart is not given up for the lineage that holds it.
         isolated = [pair for pair in cohesions if pair[1] >= ISOLATED and pair[0].strength >= MOSTLY * call.strength]
         smallest = min((len(each.members) for each, _ in isolated), default=0)
         isolated = [pair for pair in isolated if MIN_OVERLAP * len(pair[0].members) <= smallest]
-        return max(isolated or cohesions, key=lambda pair: pair[1])[0]
+        return max(isolated or cohesions, key=lambda pair: pair[0].gap * pair[1])[0]
 
     def tested_beside(self) -> Callable[[Candidate], list[Candidate]]:
         tested = strongest_first(each for each in self.tester.known.values() if each and self.is_significant(each))
@@ -165,8 +161,7 @@ class Search:
         cuts.sort(key=lambda cut: -cut[0])
         for _, inside, rest, _ in cuts[:PATIENCE]:
             if differ(cells, inside, rest):
-                tested = (self.test_part(*pair, whole) for pair in ((inside, rest), (rest, inside)))
-                halves = [half for half in tested if half and self.is_significant(half)]
+                halves = [half for half in map(self.tester.test, (inside, rest)) if half and self.is_significant(half)]
                 return [piece for half in halves for piece in self.split(half, [cut[3] for cut in cuts])]
         return [whole]
 
@@ -199,7 +194,9 @@ class Search:
         return excess(candidate.members) <= share and excess(candidate.reach) <= MOST_REACH * share
 
     def disjoint_candidates(self) -> list[Candidate]:
-        settled = [candidate for candidate in self.settled_candidates() if candidate.gap >= MIN_GAP]
+        settled = strongest_first(
+            {each.members.tobytes(): each for each in self.settled if each.gap >= MIN_GAP}.values()
+        )
         settled_beside, parts_beside = overlapping(settled, len(self.tester.cells)), self.tested_beside()
         is_taken = np.zeros(len(self.tester.cells), bool)
         calls: list[Candidate] = []
@@ -209,7 +206,7 @@ class Search:
             is_free = ~is_taken[whole.members]
             candidate: Candidate | None = whole
             if not is_free.all():
-                if is_free.mean() < (LEAST_LEFT if self.rarity.excess(whole.members) <= 1 else MOSTLY):
+                if is_free.mean() < MOSTLY:
                     continue
                 candidate = self.tester.refine(whole.members[is_free], is_taken.copy())
             if not candidate or not self.is_significant(candidate) or candidate.gap < MIN_GAP:

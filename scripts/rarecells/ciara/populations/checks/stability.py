@@ -9,12 +9,17 @@ from rarecells.kernels.cells.blocks import map_threads
 
 N_SUBSAMPLES = 8
 KEPT_SHARE = 0.9
+SAME_CALL = 0.5
+"""Two sets with a higher Jaccard index are the same population."""
+START_FAILS = 0.5
+"""The chance that one start of the search no longer leads to a population, once the cells are embedded anew."""
 
 
 def stability(search: Search, call: Candidate, rng: np.random.Generator) -> float:
-    """The share of subsamples in which what is left of it again meets all that a call must.
+    """The chance that the search proposes it again, times the share of subsamples in which it passes as a call.
 
-    The embedding is kept, since a new one for each subsample would cost more than the whole search.
+    The embedding is kept, since a new one for each subsample would cost more than the whole search. What a new one
+    would do is judged by how many starts led to the call.
     """
 
     def survives(is_dropped: NDArray[np.bool_]) -> bool:
@@ -27,4 +32,5 @@ def stability(search: Search, call: Candidate, rng: np.random.Generator) -> floa
         )
 
     subsamples = [rng.random(len(search.tester.cells)) > KEPT_SHARE for _ in range(N_SUBSAMPLES)]
-    return float(np.mean(map_threads(survives, subsamples)))
+    n_starts = sum(overlap(each.members, call.members) > SAME_CALL for each in search.settled_beside(call))
+    return float((1 - START_FAILS ** max(n_starts, 1)) * np.mean(map_threads(survives, subsamples)))
