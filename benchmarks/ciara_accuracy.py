@@ -150,9 +150,22 @@ def signatures():
                 yield {
                     "by": (n, case),
                     "present": (zoom.tables["matches"]["verdict"] == "present").any(),
+                    "undecidable": (zoom.tables["matches"]["verdict"] == "undecidable").any(),
                     "f1": best_f1(groups(zoom, "population"), planted),
                     "blind_f1": best_f1(groups(result, "population"), planted),
                 }
+
+
+def common():
+    """Common types of the whole sets, asked for by textbook lists."""
+    t_genes = ["CD3D", "CD3E", "CD3G", "CD2", "CD7", "IL7R", "LCK", "CD27"]
+    b_genes = ["CD79A", "CD79B", "MS4A1", "CD19", "BANK1", "CD22", "FCER2", "BLK"]
+    lists = {r"\bT\b": t_genes, r"^B\b": b_genes, "NK": "nk", "CD16|FCGR3A": "cd16_monocyte"}
+    for name in ("pbmc3k", "kang_ifnb"):
+        result, truth = ciara.run(load(name)), load(name).obs["truth"]
+        for pattern, signature in lists.items():
+            found = groups(result.zoom(signature=signature), "population")
+            yield {"by": (name, pattern), "f1": best_f1(found, truth.index[truth.str.contains(pattern)])}
 
 
 def stored():
@@ -182,7 +195,9 @@ def nulls():
             yield {"by": (name, n_cells), "calls": row.calls}
 
 
-STUDIES = {each.__name__: each for each in (accuracy, sizes, designs, artefacts, stability, signatures, stored, nulls)}
+STUDIES = {
+    each.__name__: each for each in (accuracy, sizes, designs, artefacts, stability, signatures, common, stored, nulls)
+}
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)

@@ -2,11 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from anndata import read_h5ad
+from scipy.sparse import csr_array
+from scipy.spatial.distance import pdist, squareform
 
 from rarecells import ciara
 from rarecells.errors import InputError
 from rarecells.io.matrices.gene_names import GeneFinder, current_symbols
 from rarecells.io.sheets.signatures import as_signature, well_known
+from rarecells.kernels.cells.genes.signature import likeness
 from rarecells.simulate.counts import simulate_counts
 
 PLASMA = ["IGJ", "MZB1", "TNFRSF17", "DERL3", "XBP1", "FKBP11", "SEC11C", "CD38"]
@@ -96,11 +99,30 @@ def test_each_well_known_name_gives_its_own_genes_by_current_symbols():
         assert set(entry["genes"]) <= set(current_symbols().values())
 
 
-def test_a_common_type_is_not_called_absent(shared):
+def test_a_common_type_is_present_even_if_most_of_its_cells_miss_each_gene(shared):
     adata = read_h5ad(shared / "rna" / "pbmc3k.h5ad")
-    result = ciara.run(adata)
-    matched = adata.obs["truth"][result.zoom(signature="cd16_monocyte").cells.query("matches")["cell"]]
-    assert (matched == "FCGR3A+ Mono").sum() > 0.85 * max(len(matched), 162)
-    # B cells have all these as markers, but most of them detect only one.
-    [row] = result.zoom(signature=["CD19", "BANK1", "CD22", "FCER2", "BLK", "VPREB3"]).tables["matches"].itertuples()
-    assert row.verdict == "undecidable" and "are markers of cluster" in row.note
+    result, truth = ciara.run(adata), adata.obs["truth"]
+    # The T cells fill several clusters.
+    lists = {" T": ["CD3G", "CD2", "LCK", "CD27", "CD3E"], "^B": ["CD19", "BANK1", "CD22", "FCER2", "BLK", "VPREB3"]}
+    for pattern, signature in (lists | {"FCGR3A": "cd16_monocyte"}).items():
+        is_type = truth.str.contains(pattern)
+        matched = is_type[result.zoom(signature=signature).cells.query("matches")["cell"]]
+        assert matched.sum() > 0.85 * max(len(matched), is_type.sum())
+
+
+def test_a_common_relative_does_not_stand_for_an_absent_type(shared):
+    adata = read_h5ad(shared / "rna" / "pbmc3k.h5ad")
+    result = ciara.run(adata[adata.obs["truth"].str.endswith(" T")].copy())
+    [row] = result.zoom(signature="nk").tables["matches"].itertuples()
+    assert row.verdict == "absent" and "as in a related type" in row.note
+
+
+def test_likeness_is_that_of_the_dense_residuals():
+    rng = np.random.default_rng(0)
+    values = rng.poisson(0.5 + 2 * np.outer(np.arange(40) < 5, np.arange(200) < 30)).astype(np.float32)
+    batches = np.arange(40) % 2
+    known = np.column_stack([np.log1p((values > 0).sum(axis=1)), np.eye(2)[batches]])
+    scaled = values[:, 3:] / np.sqrt(values[:, 3:].std(axis=0))
+    cosines = 1 - pdist(scaled - known @ np.linalg.lstsq(known, scaled)[0], "cosine")
+    excess = (squareform(cosines)[:5, :5].sum() / 20 - cosines.mean()) / cosines.std()
+    assert likeness(csr_array(values), 5, np.arange(3), batches) == pytest.approx(excess / (1 - 5 / 40) ** 2, rel=1e-3)

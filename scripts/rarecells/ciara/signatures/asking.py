@@ -1,6 +1,8 @@
 """Answer one question: are there cells that this signature describes? docs/signatures.md explains the test."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,15 +11,30 @@ from numpy.typing import NDArray
 
 from rarecells.arrays import Indices
 from rarecells.ciara.populations.cells import MOST_COMPARED, Cells, evenly
-from rarecells.kernels.cells.genes.signature import Match, matches_by_size, peaks
+from rarecells.kernels.cells.genes import signature
+from rarecells.kernels.cells.genes.evidence import MIN_CELLS
 
+SIZE_STEP = 1.2
+CHANCE_DISTINCTNESS = 1.1
+"""In real data that lack the type, a distinctness of d is reached in about exp(−d / this) of the runs, or fewer."""
 FOLD_CHANGE = 1.5
 FEWEST_SHOWN = 3
 LEAST_SHOWN, MOST_SHOWN = 1 / 3, 3 / 4
-"""The share of its `high` genes that a group must show: the first for a few cells, and the second for a common type."""
-COMMON_SHARE = 0.2
+"""The share of its `high` genes that a group must show: the first if it is rare, and the second if it is common."""
+RARE_SHARE = 0.035
 VERDICTS = ["present", "undecidable", "absent"]
 GENE_COLUMNS = ["detected", "detected_in_rivals", "shown"]
+
+
+class Match(NamedTuple):
+    members: Indices
+    rivals: Indices
+    """The cells that they are compared with."""
+    log_odds: float
+
+    @property
+    def q_value(self) -> float:
+        return float(np.exp(-np.clip(self.log_odds, 0, 690)))
 
 
 class Answer(NamedTuple):
@@ -29,6 +46,10 @@ class Answer(NamedTuple):
     genes: pd.DataFrame
     """GENE_COLUMNS for the listed genes that the data have."""
 
+    @property
+    def n_matches(self) -> int:
+        return len(self.match.members) if self.match and self.verdict == "present" else 0
+
 
 @dataclass(frozen=True)
 class Question:
@@ -37,12 +58,36 @@ class Question:
     is_high: NDArray[np.bool_]
     max_q_value: float
 
+    @cached_property
+    def listed(self) -> NDArray[np.float32]:
+        """(cells, genes)."""
+        return np.asarray(self.cells.values[:, self.genes].toarray())
+
+    def matches_by_size(self) -> Iterator[Match]:
+        """The best cells for each size up to half of all.
+
+        Their distinctness is their lead in score times their likeness. The top of a smooth range leads by little, and
+        cells that are high by chance are not alike.
+        """
+        cells, size = self.cells, MIN_CELLS
+        surprise = signature.surprises(self.listed) @ np.where(self.is_high, 1, -1).astype(np.float32)
+        surprise, listed = (signature.with_neighbours(each, cells.neighbours) for each in (surprise, self.listed))
+        while 2 * size <= len(cells):
+            n_fitted = max(size // 2, signature.FEWEST_FITTED)
+            scores = signature.signature_scores(listed, surprise, self.is_high, cells.directions, n_fitted)
+            members, rivals = signature.top_and_rivals(scores, size)
+            near = cells.nearest(members, len(rivals))
+            if len(near) >= MIN_CELLS:
+                some = evenly(members, signature.MOST_JUDGED)
+                judged = np.concatenate([some, evenly(near, signature.N_RIVALS)])
+                alike = signature.likeness(cells.values[judged], len(some), self.genes, cells.batches[judged])
+                distinctness = signature.lead(scores, members, rivals) * alike
+                yield Match(np.sort(signature.core(scores, members, rivals)), near, distinctness / CHANCE_DISTINCTNESS)
+            size = max(size + 1, round(size * SIZE_STEP))
+
     def gene_table(self, match: Match) -> pd.DataFrame:
         """A `high` gene is shown if most members detect it, and more of it than their rivals do."""
-        own, others = (
-            self.cells.values[evenly(cells, MOST_COMPARED)][:, self.genes].expm1().toarray()
-            for cells in (match.members, match.rivals)
-        )
+        own, others = (np.expm1(self.listed[evenly(cells, MOST_COMPARED)]) for cells in (match.members, match.rivals))
         detected, level, rival_level = (own > 0).mean(axis=0), own.mean(axis=0), others.mean(axis=0)
         is_high = (detected >= 0.5) & (level > FOLD_CHANGE * rival_level)
         is_low = (detected < 0.5) | (FOLD_CHANGE * level < rival_level)
@@ -50,15 +95,15 @@ class Question:
         return pd.DataFrame(dict(zip(GENE_COLUMNS, columns, strict=True)))
 
     def n_needed(self, match: Match) -> float:
-        """A rare type's common relatives show part of its list, so the more cells, the more of it they must show."""
-        share = np.interp(len(match.members) / len(self.cells), [0, COMMON_SHARE], [LEAST_SHOWN, MOST_SHOWN])
+        """A rare type's common relatives show part of its list, so a common group must show more of it."""
+        is_rare = len(match.members) <= max(RARE_SHARE * len(self.cells), signature.MOST_JUDGED)
         n_high = int(self.is_high.sum())
-        return max(float(share) * n_high, min(FEWEST_SHOWN, n_high))
+        return max((LEAST_SHOWN if is_rare else MOST_SHOWN) * n_high, min(FEWEST_SHOWN, n_high))
 
     def judge(self, match: Match) -> Answer:
-        genes, q_value = self.gene_table(match), float(np.exp(-min(match.log_odds, 690)))
+        genes, q_value = self.gene_table(match), match.q_value
         n_shown, n_high = genes["shown"][self.is_high].sum(), self.is_high.sum()
-        shows = f"{len(match.core):,} cells show {n_shown} of the {n_high} high genes"
+        shows = f"{len(match.members):,} cells show {n_shown} of the {n_high} high genes"
         if q_value <= self.max_q_value and genes["shown"][~self.is_high].all():
             if n_shown >= self.n_needed(match):
                 return Answer("present", match, q_value, f"{shows}.", genes)
@@ -71,23 +116,16 @@ class Question:
         return Answer("absent", match, q_value, f"The best {shows}, but do not stand apart from the next best.", genes)
 
     def answer(self) -> Answer:
-        cells = self.cells
-        matches = list(matches_by_size(cells.values, self.genes, self.is_high, cells.neighbours, cells.batches))
-        judged = [self.judge(match) for match in matches]
-        answers = [judged[each] for each in peaks(matches, np.array([each.genes["shown"].sum() for each in judged]))]
+        if len(self.cells) <= 2 * signature.FEWEST_FITTED:
+            return without_answer(f"{len(self.cells)} cells are too few.")
+        answers = [self.judge(match) for match in self.matches_by_size()]
         if not answers:
-            return without_answer(f"{len(cells)} cells are too few.")
+            return without_answer("Too few cells are left to compare with.")
         best = min(answers, key=lambda each: (VERDICTS.index(each.verdict), each.q_value, -each.genes["shown"].sum()))
-        is_everywhere = 2 * cells.n_detected[self.genes[self.is_high]] > len(cells)
+        is_everywhere = 2 * self.cells.n_detected[self.genes[self.is_high]] > len(self.cells)
         if best.verdict == "absent" and is_everywhere.mean() >= MOST_SHOWN:
-            return best._replace(verdict="undecidable", note="Most cells express these genes, so none stand apart.")
-        partial = [each for each in answers if each.match and each.match.log_odds > -np.log(self.max_q_value)]
-        if best.verdict == "absent" and partial:
-            other = max(partial, key=lambda each: each.genes["shown"].sum())
-            if other.match and other is not best and (n_shown := other.genes["shown"][self.is_high].sum()) > 1:
-                return best._replace(
-                    note=f"{best.note} Another group, of {len(other.match.core):,} cells, shows {n_shown}."
-                )
+            note = "Most cells express these genes, so none stand apart."
+            return best._replace(verdict="undecidable", q_value=np.nan, note=note)
         return best
 
 

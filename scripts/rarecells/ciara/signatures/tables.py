@@ -8,11 +8,12 @@ from rarecells.ciara.populations.calibrated import as_table, describe_calls
 from rarecells.ciara.populations.candidates import Candidate, Tester
 from rarecells.ciara.populations.cells import Cells
 from rarecells.ciara.populations.checks.flags import Checker
-from rarecells.ciara.populations.describe import MOST_CLUSTER_MARKERS, Describer
+from rarecells.ciara.populations.describe import Describer
 from rarecells.ciara.populations.rarity import Rarity
 from rarecells.ciara.populations.search import Search
 from rarecells.ciara.results.data import ResultData
-from rarecells.ciara.signatures.asking import FEWEST_SHOWN, Answer, Question, without_answer
+from rarecells.ciara.signatures import known_groups
+from rarecells.ciara.signatures.asking import Answer, Question, without_answer
 from rarecells.errors import InputError
 from rarecells.io.matrices.gene_names import GeneFinder
 from rarecells.io.results.expression import Expression
@@ -20,7 +21,6 @@ from rarecells.io.results.tables import Tables
 from rarecells.io.sheets.signatures import Signature
 from rarecells.kernels.cells.genes.evidence import MIN_CELLS
 
-MARKED_SHARE = 2 / 3
 SIGNATURE_COLUMNS = {
     **dict.fromkeys(["population", "gene", "level", "found_as"], "str"),
     **{"detected": "float64", "detected_in_rivals": "float64", "shown": "boolean"},
@@ -51,47 +51,25 @@ def stored_genes(markers: pd.DataFrame, finder: GeneFinder) -> pd.DataFrame:
     return listed_genes(dict.fromkeys(names, True), finder)
 
 
-def ask(cells: Cells, genes: pd.DataFrame, max_q_value: float) -> Answer:
+def ask(cells: Cells, genes: pd.DataFrame, groups: pd.Series, max_q_value: float) -> Answer:
     found, missing = genes[genes["place"] >= 0], ", ".join(genes["gene"][genes["place"] < 0])
     if not genes["is_high"].any():
         return without_answer("It has no marker to look for.")
     if 2 * found["is_high"].sum() < genes["is_high"].sum():
         return without_answer(f"The data lack most of its genes: {missing}.")
-    answer = Question(cells, found["place"].to_numpy(), found["is_high"].to_numpy(), max_q_value).answer()
+    question = Question(cells, found["place"].to_numpy(), found["is_high"].to_numpy(), max_q_value)
+    answer = known_groups.answer(question, groups)
     return answer._replace(note=answer.note + f" The data lack {missing}." * bool(missing))
-
-
-def beside_blind_search(answer: Answer, genes: pd.DataFrame, parent: ResultData, cells: Cells) -> Answer:
-    """Name the cluster or population whose markers these genes are. With one, the type is never called absent."""
-    found = genes[genes["place"] >= 0]
-    high, low = (found["place"][found["is_high"] == side].to_numpy() for side in (True, False))
-    groups = []
-    for kind, table in (("population", "markers"), ("cluster", "cluster_markers")):
-        if answer.match is None or table not in parent.tables:
-            continue
-        best = parent.tables[table].groupby(kind, observed=True).head(MOST_CLUSTER_MARKERS)
-        is_listed = best["gene"].isin(parent.expression.genes.index[high])
-        for name, n_listed in best[kind][is_listed].value_counts().items():
-            members = np.flatnonzero(parent.cells[kind].isin([name]))
-            is_marked = n_listed >= FEWEST_SHOWN and n_listed > MARKED_SHARE * len(high)
-            if is_marked and (2 * (cells.values[members][:, low] > 0).sum(axis=0) < len(members)).all():
-                groups.append((n_listed, f"{n_listed} are markers of {kind} {name}, of {len(members):,} cells"))
-    if not groups:
-        return answer
-    note = f"{answer.note} Of its {len(high)} high genes, {max(groups)[1]}."
-    if answer.verdict == "absent":
-        return answer._replace(verdict="undecidable", q_value=np.nan, note=f"{note} That is the type or a relative.")
-    return answer._replace(note=note)
 
 
 def disjoint_calls(answers: dict[str, Answer], tester: Tester) -> dict[str, Candidate]:
     """A cell that matches several signatures goes to the most distinct. One that keeps too few becomes undecidable."""
     present = [(name, each.match) for name, each in answers.items() if each.match and each.verdict == "present"]
     owners, calls = np.full(len(tester.cells), "", object), {}
-    for name, match in sorted(present, key=lambda pair: -pair[1].distinctness):
-        members = match.core[owners[match.core] == ""]
+    for name, match in sorted(present, key=lambda pair: -pair[1].log_odds):
+        members = match.members[owners[match.members] == ""]
         if len(members) < MIN_CELLS or tester.contrast(members) is None:
-            others = ", ".join(sorted(set(owners[match.core]) - {""}))
+            others = ", ".join(sorted(set(owners[match.members]) - {""}))
             note = f"Its cells match {others} better." if others else "Too few cells are left to compare with."
             answers[name] = answers[name]._replace(verdict="undecidable", q_value=np.nan, note=note)
             continue
@@ -126,10 +104,8 @@ def signature_tables(parent: ResultData, questions: dict[str, pd.DataFrame]) -> 
     expression, options, whole = parent.expression, parent.options, parent.whole or parent
     batches = expression.batches(options.batch_column)
     cells = Cells.prepare(expression, parent.embedding.components, parent.neighbours, batches)
-    answers = {
-        name: beside_blind_search(ask(cells, genes, options.max_q_value), genes, parent, cells)
-        for name, genes in questions.items()
-    }
+    groups = parent.cells["population"].astype("string").fillna(parent.cells["cluster"].astype("string"))
+    answers = {name: ask(cells, genes, groups, options.max_q_value) for name, genes in questions.items()}
     tester = Tester(cells, np.zeros((0, 0), np.int32))
     calls = disjoint_calls(answers, tester)
 

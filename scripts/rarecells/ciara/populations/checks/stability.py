@@ -11,7 +11,7 @@ N_SUBSAMPLES = 8
 KEPT_SHARE = 0.9
 SAME_CALL = 0.5
 """Two sets with a higher Jaccard index are the same population."""
-START_FAILS = 0.5
+START_FAILS = 0.55
 """The chance that one start of the search no longer leads to a population, once the cells are embedded anew."""
 
 
