@@ -22,7 +22,6 @@ FEWEST_SHOWN = 3
 LEAST_SHOWN, MOST_SHOWN = 1 / 3, 3 / 4
 """The share of its `high` genes that a group must show: the first if it is rare, and the second if it is common."""
 RARE_SHARE = 0.035
-VERDICTS = ["present", "undecidable", "absent"]
 GENE_COLUMNS = ["detected", "detected_in_rivals", "shown"]
 
 
@@ -104,15 +103,12 @@ class Question:
         genes, q_value = self.gene_table(match), match.q_value
         n_shown, n_high = genes["shown"][self.is_high].sum(), self.is_high.sum()
         shows = f"{len(match.members):,} cells show {n_shown} of the {n_high} high genes"
-        if q_value <= self.max_q_value and genes["shown"][~self.is_high].all():
-            if n_shown >= self.n_needed(match):
-                return Answer("present", match, q_value, f"{shows}.", genes)
-            if 2 * n_shown >= n_high:
-                return Answer("undecidable", match, np.nan, f"{shows}, so they may be a related type.", genes)
         if n_shown < self.n_needed(match):
             return Answer("absent", match, 1.0, f"The best {shows}, which is too few.", genes)
-        if q_value <= self.max_q_value:
+        if not genes["shown"][~self.is_high].all():
             return Answer("absent", match, 1.0, f"The best {shows}, but also a low one.", genes)
+        if q_value <= self.max_q_value:
+            return Answer("present", match, q_value, f"{shows}.", genes)
         return Answer("absent", match, q_value, f"The best {shows}, but do not stand apart from the next best.", genes)
 
     def answer(self) -> Answer:
@@ -121,7 +117,7 @@ class Question:
         answers = [self.judge(match) for match in self.matches_by_size()]
         if not answers:
             return without_answer("Too few cells are left to compare with.")
-        best = min(answers, key=lambda each: (VERDICTS.index(each.verdict), each.q_value, -each.genes["shown"].sum()))
+        best = min(answers, key=lambda each: (each.q_value, -each.genes["shown"].sum()))
         is_everywhere = 2 * self.cells.n_detected[self.genes[self.is_high]] > len(self.cells)
         if best.verdict == "absent" and is_everywhere.mean() >= MOST_SHOWN:
             note = "Most cells express these genes, so none stand apart."

@@ -13,16 +13,18 @@ from rarecells.ciara.populations.cells import MOST_COMPARED, evenly
 from rarecells.ciara.signatures.asking import Answer, Match, Question
 
 BEST_MARKERS = 100
-FAINT = 1 / 3
+FAINT, STRONG = 1 / 3, 2 / 3
+"""Shares of a group's cells that detect the typical listed gene."""
+LEAST_HELD = 0.4
+"""Of all cells that detect the typical gene, a type holds this share. The tip of a relative holds less."""
 MOST_CORRELATION = 0.1
 """Within one type, its markers vary by chance alone. In a relative, they rise together towards the type."""
 
 
 def highest_groups(question: Question, groups: pd.Series) -> pd.Index:
     """The groups above the cut that best divides all cells into those with the listed genes and those without."""
-    # Squares, so that the type counts for more than a relative with the same genes at a lower level.
-    squares = question.listed**2
-    scores = squares @ (np.where(question.is_high, 1, -1) / np.maximum(squares.mean(axis=0), 1e-9))
+    listed = question.listed
+    scores = listed @ (np.where(question.is_high, 1, -1) / np.maximum(listed.mean(axis=0), 1e-9))
     by_group = pd.Series(scores - scores.mean()).groupby(groups.to_numpy()).agg(["mean", "sum", "size"])
     above = by_group.sort_values("mean", ascending=False, kind="stable").cumsum()[:-1]
     variance_explained = above["sum"] ** 2 / (above["size"] * (len(scores) - above["size"]))
@@ -37,6 +39,14 @@ def mean_correlation(question: Question, members: Indices) -> float:
     residuals /= np.linalg.norm(residuals, axis=0) + 1e-9
     pairs = (residuals.T @ residuals)[np.triu_indices(values.shape[1], 1)]
     return float(pairs.sum() / max(len(pairs), 1))
+
+
+def may_be_relative(question: Question, members: Indices, detected: float) -> bool:
+    """Whether the genes are not their own, or are those of only some of them."""
+    is_detected = question.listed[:, question.is_high] > 0
+    held = np.median(is_detected[members].sum(axis=0) / is_detected.sum(axis=0).clip(1))
+    some = evenly(members, 3 * MOST_COMPARED)
+    return bool(held < LEAST_HELD or (detected < 0.5 and mean_correlation(question, some) > MOST_CORRELATION))
 
 
 def among_known_groups(question: Question, groups: pd.Series) -> Answer | None:
@@ -60,13 +70,10 @@ def among_known_groups(question: Question, groups: pd.Series) -> Answer | None:
         f"{len(members):,} cells of {', '.join(sorted(names))}"
     )
     detected = genes["detected"][is_high].median()
-    if detected < 0.5 and mean_correlation(question, evenly(members, 3 * MOST_COMPARED)) > MOST_CORRELATION:
+    if detected < STRONG and may_be_relative(question, members, detected):
         note = f"{note}, but only some of those cells have them, as in a related type."
-        return (
-            Answer("absent", match, 1.0, note, genes)
-            if detected < FAINT
-            else Answer("undecidable", match, np.nan, note, genes)
-        )
+        verdict, q_value = ("absent", 1.0) if detected < FAINT else ("undecidable", np.nan)
+        return Answer(verdict, match, q_value, note, genes)
     if match.q_value > question.max_q_value:
         return Answer("undecidable", match, np.nan, f"{note}, which differ too little from other cells.", genes)
     return Answer("present", match, match.q_value, f"{note}.", genes)
