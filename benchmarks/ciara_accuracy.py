@@ -130,7 +130,7 @@ def artefacts():
 
 def stability():
     """A call survives if a call in a 90% subsample overlaps what is left of it with a Jaccard index over 0.5."""
-    for name, seed in product([*SETS, "grun_intestine"], range(1, 4)):
+    for name, seed in product(SETS, range(1, 6)):
         (cells, calls, _), (fewer, *_) = analysed(name, 0), analysed(name, seed)
         found = [set(each.index) for _, each in fewer.groupby("population")]
         for call in calls.dropna(subset="stability").itertuples():
