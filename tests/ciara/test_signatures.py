@@ -106,8 +106,9 @@ def test_a_common_type_is_present_even_if_most_of_its_cells_miss_each_gene(share
     lists = {" T": ["CD3G", "CD2", "LCK", "CD27", "CD3E"], "^B": ["CD19", "BANK1", "CD22", "FCER2", "BLK", "VPREB3"]}
     for pattern, signature in (lists | {"FCGR3A": "cd16_monocyte"}).items():
         is_type = truth.str.contains(pattern)
-        matched = is_type[result.zoom(signature=signature).cells.query("matches")["cell"]]
-        assert matched.sum() > 0.85 * max(len(matched), is_type.sum())
+        zoom = result.zoom(signature=signature)
+        matched = is_type[zoom.cells.query("matches")["cell"]]
+        assert matched.sum() > 0.85 * max(len(matched), is_type.sum()), zoom.tables["matches"]["note"][0]
 
 
 def test_a_common_relative_does_not_stand_for_an_absent_type(shared):

@@ -132,6 +132,8 @@ class Search:
             if overlap(each.members, call.members) >= LEAST_SHARED
             and not is_taken[each.members].any()
             and each.gap >= MIN_GAP
+            and overlap(each.members, each.proposal) >= MIN_OVERLAP
+            and not np.isin(np.setdiff1d(call.members, each.members), each.proposal).any()
             and self.is_rare(each)
             and not self.is_one_batch_of(each, [call])
         ]
