@@ -101,7 +101,7 @@ class Tester:
         n_near = int(self.cells.sparseness * max(3 * len(members), NEAR_CELLS))
         n_wide = int(self.cells.sparseness * WIDE_CELLS)
         around = self.cells.nearest(members, max(2 * n_near, n_wide), without)
-        if len(members) < MIN_CELLS or len(around) < max(len(members), MIN_CELLS):
+        if len(members) < MIN_CELLS or len(around) < min(len(members), MOST_COMPARED):
             return None
         fitted, near = evenly(members, MOST_COMPARED), around[:n_near]
         wide = evenly(around[: max(n_near, n_wide)], n_wide)
