@@ -68,6 +68,14 @@ def test_cells_that_have_a_low_gene_do_not_match(few):
     assert zoom.tables["matches"]["verdict"].tolist() == ["absent"]
 
 
+def test_cells_with_a_small_part_of_the_list_are_no_match(few):
+    others = few.expression.symbols[np.argsort(few.expression.counts[:4].sum(axis=0), kind="stable")[:5]]
+    zoom = few.zoom(signature=[*PLASMA[:3], *others])
+    [row] = zoom.tables["matches"].itertuples()
+    assert row.verdict == "undecidable" and "too little of the list" in row.note
+    assert not zoom.cells["matches"].any()
+
+
 def test_a_type_whose_genes_the_data_lack_is_undecidable(few):
     [row] = few.zoom(signature="ionocyte").tables["matches"].to_dict("records")
     assert row["verdict"] == "undecidable" and "FOXI1" in row["note"] and np.isnan(row["high"])

@@ -15,7 +15,7 @@ from rarecells.kernels.cells.genes import signature
 from rarecells.kernels.cells.genes.evidence import MIN_CELLS
 
 SIZE_STEP = 1.2
-CHANCE_DISTINCTNESS = 1.1
+CHANCE_DISTINCTNESS = 1.4
 """In real data that lack the type, a distinctness of d is reached in about exp(−d / this) of the runs, or fewer."""
 FOLD_CHANGE = 1.5
 FEWEST_SHOWN = 3
@@ -111,13 +111,30 @@ class Question:
             return Answer("present", match, q_value, f"{shows}.", genes)
         return Answer("absent", match, q_value, f"The best {shows}, but do not stand apart from the next best.", genes)
 
+    @cached_property
+    def by_size(self) -> list[Answer]:
+        return [self.judge(match) for match in self.matches_by_size()]
+
+    def by_vote(self, best: Answer) -> Answer:
+        """The most distinct size is partly luck, so the matches are the cells that most of the passing sizes hold."""
+        if not best.match or best.verdict != "present":
+            return best
+        passing = [each.match for each in self.by_size if each.match and each.verdict == "present"]
+        votes = np.zeros(len(self.cells))
+        for match in passing:
+            votes[match.members] += match.log_odds
+        members = np.flatnonzero(2 * votes > sum(match.log_odds for match in passing))
+        if len(members) < MIN_CELLS:
+            return best
+        voted = self.judge(Match(members, self.cells.nearest(members, len(best.match.rivals)), best.match.log_odds))
+        return voted if voted.verdict == "present" else best
+
     def answer(self) -> Answer:
         if len(self.cells) <= 2 * signature.FEWEST_FITTED:
             return without_answer(f"{len(self.cells)} cells are too few.")
-        answers = [self.judge(match) for match in self.matches_by_size()]
-        if not answers:
+        if not self.by_size:
             return without_answer("Too few cells are left to compare with.")
-        best = min(answers, key=lambda each: (each.q_value, -each.genes["shown"].sum()))
+        best = min(self.by_size, key=lambda each: (each.q_value, -each.genes["shown"].sum()))
         is_everywhere = 2 * self.cells.n_detected[self.genes[self.is_high]] > len(self.cells)
         if best.verdict == "absent" and is_everywhere.mean() >= MOST_SHOWN:
             note = "Most cells express these genes, so none stand apart."

@@ -15,8 +15,8 @@ from rarecells.ciara.signatures.asking import Answer, Match, Question
 BEST_MARKERS = 100
 FAINT, STRONG = 1 / 3, 2 / 3
 """Shares of a group's cells that detect the typical listed gene."""
-LEAST_HELD = 0.4
-"""Of all cells that detect the typical gene, a type holds this share. The tip of a relative holds less."""
+LEAST_HELD = 0.45
+"""Of all counts of the typical gene, a type holds this share. The tip of a relative holds less."""
 MOST_CORRELATION = 0.1
 """Within one type, its markers vary by chance alone. In a relative, they rise together towards the type."""
 
@@ -43,8 +43,8 @@ def mean_correlation(question: Question, members: Indices) -> float:
 
 def may_be_relative(question: Question, members: Indices, detected: float) -> bool:
     """Whether the genes are not their own, or are those of only some of them."""
-    is_detected = question.listed[:, question.is_high] > 0
-    held = np.median(is_detected[members].sum(axis=0) / is_detected.sum(axis=0).clip(1))
+    counts = np.expm1(question.listed[:, question.is_high])
+    held = np.median(counts[members].sum(axis=0) / counts.sum(axis=0).clip(1))
     some = evenly(members, 3 * MOST_COMPARED)
     return bool(held < LEAST_HELD or (detected < 0.5 and mean_correlation(question, some) > MOST_CORRELATION))
 
@@ -82,4 +82,4 @@ def among_known_groups(question: Question, groups: pd.Series) -> Answer | None:
 def answer(question: Question, groups: pd.Series) -> Answer:
     """From known groups, unless the cells with the highest score give over twice as many matches."""
     best, known = question.answer(), among_known_groups(question, groups)
-    return known if known and best.n_matches <= 2 * known.n_matches else best
+    return known if known and best.n_matches <= 2 * known.n_matches else question.by_vote(best)

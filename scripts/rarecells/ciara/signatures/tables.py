@@ -21,6 +21,8 @@ from rarecells.io.results.tables import Tables
 from rarecells.io.sheets.signatures import Signature
 from rarecells.kernels.cells.genes.evidence import MIN_CELLS
 
+WHOLE_MATCH = 0.4
+"""Unrelated types share a few of a list's genes, so a match must show this share of all that were asked for."""
 SIGNATURE_COLUMNS = {
     **dict.fromkeys(["population", "gene", "level", "found_as"], "str"),
     **{"detected": "float64", "detected_in_rivals": "float64", "shown": "boolean"},
@@ -59,6 +61,10 @@ def ask(cells: Cells, genes: pd.DataFrame, groups: pd.Series, max_q_value: float
         return without_answer(f"The data lack most of its genes: {missing}.")
     question = Question(cells, found["place"].to_numpy(), found["is_high"].to_numpy(), max_q_value)
     answer = known_groups.answer(question, groups)
+    n_shown = answer.genes["shown"][question.is_high].sum() if answer.verdict == "present" else np.inf
+    if n_shown / genes["is_high"].sum() < WHOLE_MATCH:
+        note = f"{answer.note} That is too little of the list to tell the type from another that shares those genes."
+        answer = answer._replace(verdict="undecidable", q_value=np.nan, note=note)
     return answer._replace(note=answer.note + f" The data lack {missing}." * bool(missing))
 
 
