@@ -142,7 +142,7 @@ def stability():
 def signatures():
     """0, 5 or 10 cells of a close relative among 1,000, asked for by two lists, and sought blind."""
     for (case, (name, rare, common, lists)), n in product(RELATIVES.items(), [0, 5, 10]):
-        for seed in range(5) if n else range(200, 210):
+        for seed in range(5) if n else range(300, 310):
             adata = draw(name, np.random.default_rng([seed, n]), ([rare], n), *common)
             result, planted = ciara.run(adata), adata.obs_names[:n]
             for signature in lists:

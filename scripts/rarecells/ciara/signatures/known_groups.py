@@ -15,8 +15,10 @@ from rarecells.ciara.signatures.asking import Answer, Match, Question
 BEST_MARKERS = 100
 FAINT, STRONG = 1 / 3, 2 / 3
 """Shares of a group's cells that detect the typical listed gene."""
-LEAST_HELD = 0.45
+LEAST_HELD = 0.5
 """Of all counts of the typical gene, a type holds this share. The tip of a relative holds less."""
+LEAST_MARKED = 0.6
+"""The share of the `high` genes that are among a type's best markers. Its lineage has fewer."""
 MOST_CORRELATION = 0.1
 """Within one type, its markers vary by chance alone. In a relative, they rise together towards the type."""
 
@@ -70,7 +72,8 @@ def among_known_groups(question: Question, groups: pd.Series) -> Answer | None:
         f"{len(members):,} cells of {', '.join(sorted(names))}"
     )
     detected = genes["detected"][is_high].median()
-    if detected < STRONG and may_be_relative(question, members, detected):
+    is_partial = genes["shown"][is_high].mean() < LEAST_MARKED
+    if detected < STRONG and (is_partial or may_be_relative(question, members, detected)):
         note = f"{note}, but only some of those cells have them, as in a related type."
         verdict, q_value = ("absent", 1.0) if detected < FAINT else ("undecidable", np.nan)
         return Answer(verdict, match, q_value, note, genes)
