@@ -34,10 +34,19 @@ def on_receipt(log: Path) -> AbstractContextManager[None]:
     return recording(ledger, job, ledger.receipts.get(job, Receipt()))
 
 
+class LogFormat(logging.Formatter):
+    """Warnings and errors say so, and their later lines begin with a tab. The terminal finds them by that."""
+
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        if record.levelno >= logging.WARNING:
+            record.message = f"{record.levelname.title()}: {record.message.replace('\n', '\n\t')}"
+        return super().formatMessage(record)
+
+
 def log_to_stderr(speaker: str) -> logging.Handler:
     """The rule's command copies that stream to its log."""
     handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter(f"%(asctime)s {speaker}: %(message)s", "%H:%M:%S"))
+    handler.setFormatter(LogFormat(f"%(asctime)s {speaker}: %(message)s", "%H:%M:%S"))
     logger.addHandler(handler)
     logger.setLevel(logging.DEBUG)
     faulthandler.enable()
@@ -72,11 +81,13 @@ def main() -> int:
             step(**{key: parse_argument(text, parameters[key].annotation) for key, text in texts.items()})
         return 0
     except InputError as error:
-        logger.error("Error: %s", error)
+        logger.error("%s", error)
     except MemoryError:
         logger.exception("Out of memory. Give the job more, or for FLARE, spread it over more `ranks`.")
-    except Exception:
-        logger.exception("%s failed. This is a fault in rarecells; please report it with this log.", command.step)
+    except Exception as error:
+        logger.exception(
+            "%s failed with %r. This is a fault in rarecells; please report it with its log.", command.step, error
+        )
     if rank:
         # A launcher that is told to end all ranks may drop what they wrote last.
         time.sleep(SECONDS_FOR_LAST_WORDS)
