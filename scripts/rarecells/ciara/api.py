@@ -8,12 +8,14 @@ from rarecells.ciara.analysis import analyse
 from rarecells.ciara.preparation.counts import prepare
 from rarecells.ciara.results.result import Result
 from rarecells.interface.keywords import takes
+from rarecells.interface.warned import with_warnings
 from rarecells.io.counts import as_counts
 from rarecells.options.base import check_seed
 from rarecells.options.ciara import CiaraOptions
 
 
 @takes(CiaraOptions)
+@with_warnings
 def run(adata: AnnData, *, seed: int = 0, **options: Any) -> Result:
     """Find the rare populations in a cells × genes matrix of counts. `adata` is left as it is.
 

@@ -17,6 +17,7 @@ from rarecells.flare.design import check_design
 from rarecells.flare.populations.model import Model
 from rarecells.flare.results.result import Result
 from rarecells.interface.keywords import takes
+from rarecells.interface.warned import with_warnings
 from rarecells.io.cytometry.channels import matching_channels
 from rarecells.io.cytometry.controls import warn_of_controls
 from rarecells.io.cytometry.recording import Channel
@@ -104,6 +105,7 @@ def rows_of(samples: Mapping[str, Any], design: pd.DataFrame | None) -> list[Cyt
 
 
 @takes(FlareOptions)
+@with_warnings
 def run(
     samples: Path | str | Mapping[str, Any],
     *,

@@ -31,6 +31,8 @@ class ResultData:
     """The zoom's name, or empty for the whole analysis."""
     whole: ResultData | None = None
     """The analysis that a zoom is part of."""
+    warnings: list[str] = field(default_factory=list)
+    """Those that were logged while it was made."""
 
     @property
     def populations(self) -> pd.DataFrame:

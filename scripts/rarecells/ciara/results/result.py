@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal
 from rarecells.ciara.results.data import ResultData
 from rarecells.ciara.results.umap import Umap
 from rarecells.interface.display import Summary, summarise
+from rarecells.interface.warned import with_warnings
 from rarecells.interface.writing import JobFiles, write_folder, write_page
 from rarecells.io.results.tables import write_tables
 from rarecells.options.base import check_zoom_name
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 class Result(ResultData):
     """A CIARA analysis, or a zoom into one. `ciara.run` makes it."""
 
+    @with_warnings
     def zoom(
         self,
         name: str = "zoom",

@@ -135,9 +135,13 @@ def finite_median(values: Array) -> float:
     return float(np.median(finite)) if len(finite := values[np.isfinite(values)]) else np.nan
 
 
-def supporting_samples(counts: Integers) -> Integers:
+def least_support(counts: Integers) -> Array:
     """(populations,), from (samples, populations). A few stray events do not count where another sample has many."""
-    return (counts >= (counts.max(axis=0) / 10).clip(1, 5)).sum(axis=0)
+    return np.asarray(np.ceil(counts.max(axis=0) / 10).clip(1, 5))
+
+
+def supporting_samples(counts: Integers) -> Integers:
+    return (counts >= least_support(counts)).sum(axis=0)
 
 
 def flag_texts(

@@ -13,6 +13,7 @@ from rarecells.flare.populations import tables
 from rarecells.flare.populations.labels import UNASSIGNED, Assignment, Labels
 from rarecells.flare.populations.model import Model
 from rarecells.flare.populations.naming import Naming
+from rarecells.interface.warned import keeping_warnings
 from rarecells.io.events import Sample
 from rarecells.io.sheets.names import zoom_of
 from rarecells.options.flare import FlareOptions, ZoomOptions
@@ -40,6 +41,8 @@ class ResultData:
     """Those of the folder that it was loaded from."""
     calibrate: Callable[[], Model] | None = None
     """Where no sample needed that yet."""
+    warnings: list[str] = field(default_factory=list)
+    """Those that were logged while it was made."""
 
     @cached_property
     def model(self) -> Model:
@@ -63,9 +66,10 @@ class ResultData:
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
         """The workflow's tables, by the names of their files: `populations`, `abundance`, `contrasts`..."""
-        return self.written_tables or tables.tabulate(
-            self.assignment, self.samples, self.design, self.naming, self.options
-        )
+        with keeping_warnings(self.warnings):
+            return self.written_tables or tables.tabulate(
+                self.assignment, self.samples, self.design, self.naming, self.options
+            )
 
     @property
     def populations(self) -> pd.DataFrame:

@@ -22,6 +22,7 @@ from rarecells.flare.populations.naming import Naming
 from rarecells.flare.results.data import ResultData
 from rarecells.flare.workspace import gatings_for, membership
 from rarecells.interface.display import Summary, summarise
+from rarecells.interface.warned import with_warnings
 from rarecells.interface.writing import JobFiles, write_folder, write_page
 from rarecells.options.base import check_zoom_name
 from rarecells.options.flare import FitOptions, ZoomOptions
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 class Result(ResultData):
     """A FLARE analysis, or a zoom into one. `flare.run` makes it."""
 
+    @with_warnings
     def zoom(
         self,
         name: str = "zoom",
@@ -61,7 +63,8 @@ class Result(ResultData):
         fit = self.options.part(FitOptions)
         located = columns.locate_signature(region.signature or {}, self.samples[0], self.options.phenotypes)
         finer = finer_model.zoom(self.assignment, self.samples, self.rows, name, chosen, located, fit, self.seed)
-        return replace(self, assignment=finer, region=region, above=(*self.above, self), written_tables=None)
+        above = (*self.above, self)
+        return replace(self, assignment=finer, region=region, above=above, written_tables=None, warnings=[])
 
     def gates(self, sample: str) -> pd.DataFrame:
         """A row for each of the sample's events, and for each gate of `workspace` whether the event lies in it."""
