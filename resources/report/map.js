@@ -3,14 +3,17 @@ const BY_GENES = "Shared localized genes";
 const RARE = "Rare population";
 const MARGIN = 26;
 const SMALLEST_RADIUS = 1.2;
-const REACH = 10;
+const REACH = { mouse: 10, pen: 16, touch: 26 };
+const STEP = 12;
+const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const MOST_IN_KEY = 30;
 const MOST_GENES_NAMED = 40;
 
 const packed = Uint8Array.from(atob(document.getElementById("map-data").textContent), (byte) => byte.charCodeAt(0));
 const data = await new Response(new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 const canvas = document.querySelector("#map-area canvas");
-const [choice, key, tip] = ["#map-controls select", "#map-key", "#map-tip"].map((id) => document.querySelector(id));
+const choice = document.querySelector("#map-controls select");
+const [key, tip, ring] = ["map-key", "map-tip", "map-ring"].map((id) => document.getElementById(id));
 
 const largest = (values) => values.reduce((a, b) => Math.max(a, b), 1);
 const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
@@ -19,10 +22,7 @@ const mostShared = largest(data.counts);
 const starts = [0];
 for (const count of data.counts) starts.push(starts.at(-1) + count);
 let x, y;
-
-function category(code) {
-  return code < 0 ? data.colours.none : data.colours.categories[code % data.colours.categories.length];
-}
+let [current, visited] = [-1, -1];
 
 function shade(count) {
   const ramp = data.colours.ramp;
@@ -31,10 +31,12 @@ function shade(count) {
 
 function showKey(group) {
   const counts = [...new Set([0, 0.25, 0.5, 0.75, 1].map((share) => Math.ceil(share * mostShared)))];
-  const entries = group ? group.names.map((name, code) => [name, category(code)]) : counts.map((n) => [n, shade(n)]);
+  const entries = group ? group.names.map((name, code) => [name, group.colours[code]]) : counts.map((n) => [n, shade(n)]);
   key.replaceChildren();
   for (const [name, colour] of entries.slice(0, MOST_IN_KEY)) {
-    const [entry, swatch] = ["span", "i"].map((tag) => document.createElement(tag));
+    const address = choice.value === RARE && addresses.get(name);
+    const [entry, swatch] = [address ? "a" : "span", "i"].map((tag) => document.createElement(tag));
+    if (address) entry.href = address;
     swatch.style.background = colour;
     entry.append(swatch, name);
     key.append(entry);
@@ -73,12 +75,13 @@ function draw() {
   context.scale(devicePixelRatio, devicePixelRatio);
   const radius = Math.min(3, 130 / Math.sqrt(cells.length));
   for (const cell of group ? cells : [...cells].sort((a, b) => data.counts[a] - data.counts[b])) {
-    context.fillStyle = group ? category(group.codes[cell]) : shade(data.counts[cell]);
+    context.fillStyle = group ? (group.colours[group.codes[cell]] ?? data.colours.none) : shade(data.counts[cell]);
     dot(context, cell, radius);
   }
   const labelled = data.groups[choice.value === "Cluster" ? "Cluster" : RARE];
   if (labelled) label(context, labelled);
   showKey(group);
+  show(current);
 }
 
 function describe(cell) {
@@ -89,20 +92,62 @@ function describe(cell) {
   return [data.cells[cell], ...lines, `${BY_GENES}: ${genes.length}`, named].join("\n");
 }
 
-canvas.addEventListener("pointermove", ({ offsetX, offsetY }) => {
-  let [nearest, least] = [-1, REACH ** 2];
+// The cell that costs least, or -1 if each costs more than `most`.
+function cheapest(cost, most = Number.MAX_VALUE) {
+  let best = -1;
   for (const cell of cells) {
-    const distance = (x[cell] - offsetX) ** 2 + (y[cell] - offsetY) ** 2;
-    if (distance <= least) [nearest, least] = [cell, distance];
+    const own = cost(cell);
+    if (own <= most) [best, most] = [cell, own];
   }
-  tip.hidden = nearest < 0;
-  if (tip.hidden) return;
-  tip.textContent = describe(nearest);
-  tip.style.left = `${offsetX > canvas.clientWidth / 2 ? offsetX - tip.offsetWidth - 14 : offsetX + 14}px`;
-  tip.style.top = `${Math.max(0, Math.min(offsetY + 14, canvas.clientHeight - tip.offsetHeight))}px`;
+  return best;
+}
+
+function show(cell) {
+  current = cell;
+  tip.hidden = ring.hidden = cell < 0;
+  if (cell < 0) return;
+  tip.textContent = describe(cell);
+  const [width, height] = [canvas.clientWidth, canvas.clientHeight];
+  const left = x[cell] > width / 2 ? x[cell] - tip.offsetWidth - 14 : x[cell] + 14;
+  const top = y[cell] > height / 2 ? y[cell] - tip.offsetHeight - 14 : y[cell] + 14;
+  tip.style.left = `${Math.max(0, Math.min(left, width - tip.offsetWidth))}px`;
+  tip.style.top = `${Math.max(0, top)}px`;
+  Object.assign(ring.style, { left: `${x[cell]}px`, top: `${y[cell]}px` });
+}
+
+function point({ offsetX, offsetY, pointerType }) {
+  show(cheapest((cell) => Math.hypot(x[cell] - offsetX, y[cell] - offsetY), REACH[pointerType] ?? REACH.mouse));
+}
+
+// A cell about one step on, so that a crowded map can be crossed.
+function ahead([right, down]) {
+  if (current < 0) return cheapest((cell) => Math.hypot(x[cell] - canvas.clientWidth / 2, y[cell] - canvas.clientHeight / 2));
+  const next = cheapest((cell) => {
+    const [dx, dy] = [x[cell] - x[current], y[cell] - y[current]];
+    return dx * right + dy * down > 0 ? Math.hypot(dx - STEP * right, dy - STEP * down) : Infinity;
+  });
+  return next < 0 ? current : next;
+}
+
+function inNextPopulation() {
+  const { names, codes } = data.groups[RARE];
+  visited = (visited + 1) % names.length;
+  return codes.indexOf(visited);
+}
+
+canvas.addEventListener("pointerdown", point);
+canvas.addEventListener("pointermove", point);
+// A finger leaves as it is lifted, which is when its reader can first see the tip.
+canvas.addEventListener("pointerleave", ({ pointerType }) => pointerType === "mouse" && show(-1));
+canvas.addEventListener("blur", () => show(-1));
+canvas.addEventListener("keydown", (event) => {
+  if (event.key in DIRECTIONS) show(ahead(DIRECTIONS[event.key]));
+  else if (event.key === "Enter" && RARE in data.groups) show(inNextPopulation());
+  else if (event.key === "Escape") show(-1);
+  else return;
+  event.preventDefault();
 });
-canvas.addEventListener("pointerleave", () => (tip.hidden = true));
-choice.append(...[BY_GENES, ...Object.keys(data.groups)].map((title) => new Option(title)));
+choice.append(...[BY_GENES, ...Object.keys(data.groups)].map((title) => new Option(title, title, false, title === RARE)));
 choice.addEventListener("change", draw);
 addEventListener("resize", draw);
 draw();

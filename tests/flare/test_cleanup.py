@@ -9,8 +9,9 @@ import pytest
 from flare_helpers import best_match, populations
 from rarecells import flare
 from rarecells.errors import InputError
-from rarecells.flare.report.cleanup import cleanup_notes, cleanup_section
+from rarecells.flare.report.cleanup import cleanup_section
 from rarecells.io.cytometry.cleanup.dye import is_dye
+from rarecells.io.cytometry.cleanup.tables import cleanup_cautions
 from rarecells.io.cytometry.recording import Channel
 from rarecells.io.events import Status, open_samples
 from rarecells.io.results.fcs_writer import write_fcs
@@ -155,9 +156,9 @@ def test_a_sample_without_the_others_cut_is_named_and_its_debris_is_flagged(tmp_
     write_fcs(paths["tiny"], events[:290], events.columns)
     result = flare.run(paths, panel=[{"channel": name, "use": "type"} for name in events.columns[:6]])
     is_debris = kind[:290] == "debris"
-    _, dead, unnamed, uneven = cleanup_notes(result)
+    dead, unnamed, uneven = cleanup_cautions(result.tables["cleanup"], result.samples)
     assert dead.startswith("Dead cells were not removed") and "no stain's name: APC-A." in unnamed
-    assert f"tiny ({is_debris.mean():.0%})" in uneven and "set a gate on FSC-A" in uneven
+    assert f"tiny ({is_debris.mean():.0%})" in uneven and "set a `gate` on FSC-A" in uneven
     population = result.events("tiny")["population"][is_debris].mode()[0]
     assert "debris-like" in result.populations.set_index("population")["flags"][population]
 

@@ -10,7 +10,7 @@ from rarecells import flare
 from rarecells.errors import InputError
 from rarecells.flare.design import check_design
 from rarecells.flare.populations.tables import design_of
-from rarecells.flare.report.page import replicate_notes
+from rarecells.flare.report.choices import replicate_notes
 from rarecells.io.matrices.samples import labelled_cells
 from rarecells.io.sheets.repeats import refuse_repeats
 from rarecells.io.sheets.samples import design_rows, read_sheet

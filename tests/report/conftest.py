@@ -41,7 +41,7 @@ def write_events(folder):
         write_fcs(folder / f"{number}.fcs", events, DETECTORS, STAINS, {"$SPILLOVER": spill, "OPERATOR": "Zoë | A/B"})
     paths = [f"{number}.fcs" for number in range(len(SAMPLES))]
     sheet = pd.DataFrame({"sample": SAMPLES, "path": paths, "condition": ["control", "<i>treated"] * 2})
-    sheet.to_csv(folder / "sheet.tsv", sep="\t", index=False)
+    (folder / "sheet.tsv").write_text(sheet.to_csv(sep="\t", index=False) + "#lost\t4.fcs\tcontrol\n")
 
 
 @pytest.fixture(scope="session")
@@ -62,7 +62,9 @@ def run(tmp_path_factory, snakemake):
     config = {"ciara": {"cells": cells}, "flare": {"events": events}}
     snakemake(folder, config)
     folders = {"cells": folder / "results/ciara/cells", "events": folder / "results/flare/events"}
-    return SimpleNamespace(folder=folder, config=config, samples=SAMPLES, script=SCRIPT, formula=FORMULA, **folders)
+    return SimpleNamespace(
+        folder=folder, config=config, samples=SAMPLES, script=SCRIPT, formula=FORMULA, spillover=SPILLOVER, **folders
+    )
 
 
 @pytest.fixture(scope="session")

@@ -58,13 +58,14 @@ def findings(page):
     """Its words, less those about the files beside the workflow's report, and the table of parameters."""
     words = " ".join(lxml.html.fromstring(page).text_content().split())
     return re.sub(
-        r" They are \S+ in sorting/\.| Its events are in fcs/.*?\.fcs\.| (The folder fig|Every param).*", "", words
+        r" They are in sorting/\.| Its events are in fcs/.*?\.fcs\.| (The folder fig|Every param).*", "", words
     )
 
 
 def test_nothing_is_rare(tmp_path):
     page = finish(tmp_path, {"a.csv": events(0)}, transform="logicle")
     assert "No finding among 1,500 events." in page
+    assert "The search was on CD0, CD1, CD2" in page and "fewer than about 10 events (0.667%)" in page
     assert read_table(tmp_path / "out/sorting/strategies.tsv").empty
 
 
@@ -76,8 +77,30 @@ def test_empty_and_tiny_zooms_are_reported(tmp_path):
     }
     samples = {"a.fcs": events(8), "b.fcs": events(7)}
     page = finish(tmp_path, samples, zoom=zoom, contrasts=[["b", "a"]], transform={"cofactor": 150})
-    assert "absent. At most 0.122%" in page and "present in 2 of 2 samples, with 15 events" in page
+    assert "absent. At most 0.122%" in findings(page) and "present. 15 events, 0.498%" in findings(page)
+    assert "2 of 2 samples have more than background" in page
     assert "reached max_iterations" not in page
+
+
+def test_flags_name_their_cause_and_withhold_the_advice_to_sort(tmp_path, caplog):
+    files, rng = {}, np.random.default_rng(0)
+    for number, n_rare in enumerate([3, 4, 3, 40, 44, 42]):
+        table = pd.concat([events(n_rare), events(0)[:25].assign(CD1=262143)], ignore_index=True)
+        files[f"s{number}"] = tmp_path / f"{number}.fcs"
+        keywords = {"$DATE": f"0{1 + number // 3}-MAY-2024", "$P2R": "262144"}
+        write_fcs(files[f"s{number}"], table.sample(frac=1, random_state=rng), list(table), keywords=keywords)
+    design = pd.DataFrame({"condition": list("aaabbb"), "cage": list("xyzuvw")}, index=list(files))
+    result = flare.run(files, design=design, contrasts=[["b", "a"]], transform={"cofactor": 150})
+    saturated = result.events("s0")["population"][result.labels("s0")["at_margin"]].mode()[0]
+    page = lxml.html.parse(result.named({saturated: "bright"}).report(tmp_path / "a.html")).getroot()
+    footers = {card.findtext(".//h3"): card.find("footer").text_content() for card in page.iter("article")}
+    [risen] = result.findings["population"]
+    assert "Saturated detector: CD1." in footers["bright"]
+    assert "confounded with batch: b and a were measured on different days" in footers[risen]
+    assert not any("sorted" in each for each in footers.values())
+    logged = [each.getMessage().replace("`", "") for each in caplog.records if each.levelname == "WARNING"]
+    assert len(logged) > 1
+    assert set(logged) == {each.text_content() for each in page.get_element_by_id("warnings").iter("li")}
 
 
 def test_one_marker_gives_a_gate_on_it(tmp_path):

@@ -19,6 +19,7 @@ from rarecells.io.results.tables import read_table
 from rarecells.simulate.counts import simulate_counts
 
 pytestmark = pytest.mark.xdist_group("report")
+CONDITIONS = ("control", "<i>treated")
 
 
 def page_of(folder):
@@ -37,7 +38,7 @@ def cards_of(page):
 
 
 def facts_of(card):
-    return {fact[0].text: fact[1].text for fact in card.find("dl")}
+    return {fact[0].text_content(): fact[1].text_content() for fact in card.find("dl")}
 
 
 def numbers(text):
@@ -64,15 +65,19 @@ def test_ciara_numbers_equal_the_tables(run):
     assert page.findtext(".//h1") == f"1 rare population was found among {len(cells)} cells of 2 samples."
     [row], card = populations.itertuples(), cards_of(page)["R1"]
     ranked, facts, is_member = table_of(page, "ranking").loc["R1"], facts_of(card), cells["population"] == "R1"
-    assert numbers(ranked["Cells"]) == numbers(facts["Cells"]) == [is_member.sum()] == [14]
-    assert numbers(ranked["Share"]) == shown(100 * is_member.mean())
+    assert numbers(facts["Cells"]) == [is_member.sum()] == [14]
+    assert numbers(ranked["How many"]) == shown(14, 100 * is_member.mean())
     assert numbers(facts["Share (95% interval)"]) == percentages(14, len(cells))
-    assert ranked["q-value"] == facts["q-value"] == ("< 1e-100" if row.q_value < 1e-100 else f"{row.q_value:.2g}")
-    assert ranked["Stability"] == facts["Stability"] == f"{row.stability:.2f}"
-    assert f"passed, {row.depth_ratio:.2f} ×" in card.text_content()
+    assert facts["q-value"] == ("< 1e-100" if row.q_value < 1e-100 else f"{row.q_value:.2g}")
+    assert facts["q-value"] in ranked["Why it is listed"]
+    assert facts["Stability"] == f"{row.stability:.2f}"
+    assert facts["Samples with any of its cells"] == "2 of 2"
+    assert f"low depth ({row.depth_ratio:.2f} ×" in card.text_content()
+    assert facts["Nearest"] == f"cluster {row.nearest_cluster[1:]}"
+    assert not re.search(r"\bC\d\b", " ".join(page.find(".//main").itertext()))
     for number, sample in enumerate(run.samples[:2]):
         own = is_member[number::2]
-        count, *interval = numbers(tips_of(card, "Support by sample")[sample])
+        count, *interval = numbers(tips_of(card, "Each sample")[sample])
         assert (count, interval) == (own.sum(), percentages(own.sum(), len(own)))
     localized = page.get_element_by_id("localized-genes").findtext("p")
     assert numbers(localized)[:2] == [genes["localized"].sum(), len(genes)]
@@ -112,22 +117,49 @@ def test_flare_numbers_equal_the_tables(run, zoom):
     for name in populations["population"][populations["rare"]]:
         card, is_member, ranked = cards_of(page)[name], gated["population"] == name, ranking.loc[name]
         facts, change, strategy = facts_of(card), changes.loc[name], strategies.loc[name]
-        assert numbers(ranked["Events"]) == numbers(facts["Events"]) == [is_member.sum()]
-        assert numbers(facts["Share (95% interval)"]) == percentages(is_member.sum(), len(gated))
+        assert numbers(ranked["How many"]) == shown(is_member.sum(), 100 * is_member.mean())
+        assert numbers(facts["Share of all samples (95% interval)"]) == percentages(is_member.sum(), len(gated))
         stability, q_value = populations.set_index("population").loc[name, ["stability", "q_value"]]
-        assert facts["Stability"] == ranked["Stability"] == f"{stability:.2f}"
-        assert facts["Stands apart"] == f"yes, q {wording.q_value(q_value)}"
-        assert float(ranked["log2 fold change"]) == round(change["log2_fold_change"], 2)
-        assert ranked["q-value of change"] == f"{change['q_value']:.2g}"
+        assert facts["Stability"] == f"{stability:.2f}"
+        assert facts["Distinct from its neighbours"].endswith(wording.q_value(q_value))
+        assert facts["Change"].endswith(f"q = {change['q_value']:.2g})")
+        if change["q_value"] <= 0.05:
+            assert f"{2 ** change['log2_fold_change']:.1f}-fold higher in <i>treated" in ranked["Why it is listed"]
         purity, captured = strategy["n_held_out_captured"] / strategy[["n_held_out_selected", "n_held_out"]]
-        assert numbers(f"{ranked['Sort purity']} {ranked['Sort yield']}") == shown(100 * purity, 100 * captured)
+        assert numbers(card.find_class("next")[0].text_content())[:2] == shown(100 * purity, 100 * captured)
         for sample, own in is_member.groupby(level=0):
-            count, *interval = numbers(tips_of(card, "Support by sample")[sample])
+            count, *interval = numbers(tips_of(card, "Each sample")[sample])
             assert (count, interval) == (own.sum(), percentages(own.sum(), len(own)))
-        [dots] = card.xpath(".//figure[figcaption/b = 'Where it lies']//path/@d")
-        assert dots.count("M") == is_member.sum()
+        panels = card.find(".//figure").xpath(".//svg/g")
+        for panel, condition, samples in zip(panels, CONDITIONS, (run.samples[::2], run.samples[1::2]), strict=True):
+            (title, note), own = [each.text for each in panel.findall("text")], is_member.loc[samples]
+            assert title == f"{condition} (2 samples)"
+            assert numbers(note) == shown(100 * own.mean(), own.sum())
+            assert panel.find(".//path").get("d").count("M") == own.sum()
     excluded = table_of(page, "samples")["Outside the gate"].astype(int)
     assert excluded.to_dict() == (events["status"] == "outside_gate").groupby(level=0).sum().to_dict()
+
+
+def test_each_branch_of_the_tree_is_the_sum_of_its_parts_and_each_name_leads_somewhere(run):
+    page, samples = page_of(run.events), read_table(run.events / "samples.tsv")
+    branches = page.xpath("//div[@class='tree']//details")
+    for branch in branches:
+        whole, *parts = (numbers(row[1].text)[0] for row in branch.xpath("./*[@class='row'] | ./details/summary"))
+        assert whole == sum(parts)
+    assert numbers(branches[0][0][1].text) == [samples["n_gated"].sum()]
+    links = {link.text: page.get_element_by_id(link.get("href")[1:]) for link in page.find_class("name")}
+    assert set(read_table(run.events / "tree.tsv")["node"]) <= set(links)
+    assert all(name in target.text_content() for name, target in links.items())
+
+
+def test_the_page_has_the_logged_warnings_and_the_checks_that_did_not_run(run):
+    page = page_of(run.events)
+    warnings = [each.text_content() for each in page.get_element_by_id("warnings").iter("li")]
+    assert sum("skipping line 6" in each for each in warnings) == 1
+    assert sum(each.startswith("Dead cells were not removed") for each in warnings) == 1
+    for card in cards_of(page).values():
+        assert "dead cells (name the dye's channel as viability)" in card.find_class("untested")[0].text_content()
+        assert "dead cells" not in card.find_class("passed")[0].text_content()
 
 
 def test_names_stay_text_in_pages_figures_and_tables(run):
@@ -172,7 +204,7 @@ def test_a_run_that_finds_nothing_says_so(tmp_path, preset, n_cells):
     assert (f"No rare population was found among {n_cells} cells." in summary) == is_possible
     assert ("too few for any population to be rare" in summary) != is_possible
     assert ("The search was for groups of 3 to 7 cells" in summary) == (is_possible and not preset)
-    assert "detection_limit" in summary
+    assert "Could be missed" in summary and "detection_limit" in summary
 
 
 def test_a_report_option_reruns_only_what_it_changes(run, snakemake):
@@ -186,4 +218,4 @@ def test_snakemake_gathers_the_reports(run, snakemake):
     snakemake(run.folder, run.config, "--report", "gathered.zip")
     names = zipfile.ZipFile(run.folder / "gathered.zip").namelist()
     assert sum(name.endswith("/report.html") and "/data/" in name for name in names) == 2
-    assert any(name.endswith("zoom_tree.svg") for name in names)
+    assert any(name.endswith("zoom_stem_cut1.svg") for name in names)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from lxml import html
 from sklearn.manifold import trustworthiness
 
 from rarecells.charts import colours
@@ -10,11 +11,14 @@ from rarecells.charts.svg import Axis, Panel
 from rarecells.ciara.results.umap import draw_umap
 from rarecells.detection import best_f1, rerun_sizes
 from rarecells.errors import InputError
+from rarecells.interface.warned import logged_warnings
 from rarecells.kernels.cells.graph.neighbours import nearest_neighbours
 from rarecells.kernels.cells.graph.umap import memberships
 from rarecells.kernels.gates import find_gates, passing
 from rarecells.options.ciara import GraphOptions
+from rarecells.report.changes import change_words
 from rarecells.report.detection import Limits
+from rarecells.report.prose import Prose
 
 # Machado et al. 2009, at full severity, on linear RGB.
 COLOUR_BLINDNESS = {
@@ -40,6 +44,47 @@ def test_a_plot_of_many_points_stays_small_and_shows_a_lone_one():
         texts.append(str(panel))
     assert texts[0] != texts[1]
     assert len(texts[1]) < 10_000
+
+
+def test_neighbours_differ_in_colour_where_colours_must_repeat():
+    places = np.random.default_rng(0).permutation([(x, y) for x in range(20) for y in (0, 0.1)])
+    chosen = np.array(colours.apart_colours(places))
+    distances = np.linalg.norm(places[:, None] - places, axis=2)
+    assert distances[(chosen[:, None] == chosen) & (distances > 0)].min() > 1.5
+
+
+@pytest.mark.parametrize(
+    ("change", "shares", "q_value", "words"),
+    [
+        (3.68, (0.013, 0.001), 0.002, "13-fold higher in b than in a (mean 1.3% against 0.1%; q = 0.002)"),
+        (-1.26, (0.01, 0.024), 0.04, "2.4-fold lower in b than in a (mean 1% against 2.4%; q = 0.04)"),
+        (7.7, (0.01, 0), 0.01, "found in b but not in a (mean 1% against 0%; q = 0.01)"),
+        (2, (0.04, 0.01), 0.3, "no clear difference between b and a (mean 4% against 1%; q = 0.3)"),
+        (2, (0.04, 0.01), np.nan, "4.0-fold higher in b than in a (mean 4% against 1%; no test is possible)"),
+    ],
+)
+def test_a_change_is_told_in_folds(change, shares, q_value, words):
+    row = {"condition": "b", "reference": "a", "log2_fold_change": change, "q_value": q_value}
+    assert change_words(row | {"fraction_condition": shares[0], "fraction_reference": shares[1]}) == words
+
+
+def test_prose_links_whole_names_and_keeps_markers_whole():
+    prose = Prose({"L1": "a", "L1.2": "b", "<b>": "c", "7": "d"}, ["Alexa Fluor 488-A", "CD4"])
+    marked = html.fromstring(f"<p>{prose('7 of L1.2, L12 and <b> are Alexa Fluor 488-A-(hi,lo) CD4+, like L1.')}</p>")
+    assert [(each.text, each.get("href")) for each in marked.iter("a")] == [("L1.2", "#b"), ("<b>", "#c"), ("L1", "#a")]
+    assert [each.text for each in marked.iter("span")] == ["Alexa Fluor 488-A-(hi,lo)", "CD4+"]
+    assert 'href="#d"' in prose("7")
+
+
+def test_warnings_are_read_from_the_logs_of_an_analysis_and_its_zooms(tmp_path):
+    lines = {
+        "logs/train_model.log": "10:00:01 train_model, rank 1: Warning: Two\n\tlines.\n10:00:02 train_model: Done.\n",
+        "zoom/z/logs/fit_zoom.log": "10:00:03 fit_zoom: a.fcs: Warning: a name\n10:00:04 fit_zoom: Warning: Few.\n",
+    }
+    for name, text in lines.items():
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(text)
+    assert logged_warnings(tmp_path) == ["Two lines.", "Few."]
 
 
 def test_memberships_sum_to_the_logarithm_of_the_neighbourhood():
@@ -92,4 +137,4 @@ def test_sizes_that_cannot_be_rare_are_not_planted():
 )
 def test_the_limit_is_the_size_from_which_all_were_found(n_found, sentence):
     table = pd.DataFrame({"distinctness": 30, "size": [3, 6, 20], "n_planted": 10, "n_found": n_found})
-    assert Limits("cell", table).notes(found_any=False) == [sentence]
+    assert Limits("cell", table).points(found_any=False) == [("", sentence)]

@@ -20,8 +20,24 @@ def category(number: int) -> str:
     return CATEGORIES[number % len(CATEGORIES)]
 
 
+def apart_colours(centres: ArrayLike) -> list[str]:
+    """A colour for each group, from their places (groups, 2). Each takes the one that was last used farthest away."""
+    places, chosen = np.asarray(centres, float), np.zeros(0, np.intp)
+    for place in places:
+        nearest = np.full(len(CATEGORIES), np.inf)
+        np.minimum.at(nearest, chosen, np.linalg.norm(places[: len(chosen)] - place, axis=1))
+        chosen = np.append(chosen, nearest.argmax())
+    return [CATEGORIES[each] for each in chosen]
+
+
 def channels(colour: str) -> list[int]:
     return list(bytes.fromhex(colour[1:]))
+
+
+def shades_of(colour: str) -> tuple[str, ...]:
+    """From light to dark."""
+    own = np.array(channels(colour))
+    return tuple(f"#{bytes(each.astype(np.uint8)).hex()}" for each in (0.65 * own + 0.35 * 255, own, 0.5 * own))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from rarecells import wording
-from rarecells.charts.colours import BLUE, BLUES, COMMON, GREYS, INK, MUTED, ORANGE, RULE, Ramp, category
+from rarecells.charts.colours import BLUE, BLUES, COMMON, GREYS, INK, MUTED, ORANGE, RULE, VERMILION, Ramp, category
 from rarecells.charts.svg import Axis, Drawing, Panel, label_width, text_width
 
 CELL = 16
@@ -146,6 +146,30 @@ def sample_intervals(
     return panel
 
 
+def shares_by_group(abundance: pd.DataFrame, counts: str, groups: pd.Series) -> Drawing:
+    """One population's rows of an abundance table: a row for each group, and in it a dot for each sample.
+
+    groups: by sample, in the order of the rows. Other samples are left out.
+    """
+    table = abundance.set_index("sample").reindex(groups.index).assign(group=groups).dropna(subset="fraction")
+    names, by_group = list(table["group"].unique()), table.groupby("group", sort=False)
+    within = (by_group.cumcount() + 0.5) / by_group["fraction"].transform("size") - 0.5
+    rows = pd.Index(names).get_indexer(table["group"]) + 0.7 * within.to_numpy()
+    x = Axis.linear("Share of the sample (%)", [0, 100 * np.nan_to_num(table["high"].max())])
+    panel = Panel(x, Axis.rows(names), 150, int(np.clip(14 * len(table), 16 * len(names), max(150, 16 * len(names)))))
+    for row in range(1, len(names) * (len(names) < len(table))):
+        panel.line(panel.across([x.low, x.high]), panel.down([row - 0.5] * 2), RULE)
+    if len(table) > MOST_SAMPLES_DRAWN:
+        panel.dots(100 * table["fraction"], rows, VERMILION, 1.5)
+        return panel
+    for y, (sample, own) in zip(panel.down(rows), table.iterrows(), strict=True):
+        low, middle, high = panel.across([100 * own[end] for end in ("low", "fraction", "high")])
+        tip = f"{sample}: {own[counts]:,}, {wording.interval(own['fraction'], own['low'], own['high'])}"
+        panel.line([low, high], [y, y], VERMILION)
+        panel.add("circle", tip, cx=middle, cy=y, r=3, fill=VERMILION)
+    return panel
+
+
 def bars(
     x: Axis, values: pd.Series, colours: Iterable[str], notes: Sequence[str], *, named: bool = True, row: int = 24
 ) -> Drawing:
@@ -184,9 +208,9 @@ def curves(x: Axis, y: Axis, series: Mapping[str, pd.Series], width: int = 300) 
     return panel
 
 
-def density(panel: Panel, x: ArrayLike, y: ArrayLike, pixel: float = 2) -> Panel:
-    """Shade the panel in grey, by the logarithm of the number of points."""
+def density(panel: Panel, x: ArrayLike, y: ArrayLike, pixel: float = 2, stops: tuple[str, ...] = GREYS) -> Panel:
+    """Shade the panel, by the logarithm of the number of points."""
     counts = panel.tally(x, y, pixel)
     logs = np.log(np.where(counts, counts, np.nan)) / np.log(counts.max(initial=8))
-    panel.fill(Ramp("", GREYS).pixels(np.round(logs * DENSITY_SHADES) / DENSITY_SHADES))
+    panel.fill(Ramp("", stops).pixels(np.round(logs * DENSITY_SHADES) / DENSITY_SHADES))
     return panel

@@ -8,7 +8,7 @@ import pandas as pd
 from rarecells import wording
 from rarecells.charts.kinds import curves
 from rarecells.charts.svg import Axis
-from rarecells.report.page import Columns, Figure, Section, Table
+from rarecells.report.page import Columns, Figure, Point, Section, Table
 
 RELIABLE = 0.9
 DISTINCTNESS = {"cell": "{:g} marker genes", "event": "two markers gained or lost by up to {:g} SD"}
@@ -32,11 +32,12 @@ class Limits:
             return f"A population of {size} or more, with {kind}, would have been found {found}."
         return f"With {kind}, even a population of {size} was found {found}."
 
-    def notes(self, *, found_any: bool) -> list[str]:
+    def points(self, *, found_any: bool) -> list[Point]:
         if self.recovery is not None:
-            return [" ".join(self.sentence(rows) for _, rows in self.recovery.groupby("distinctness", sort=False))]
-        advice = "To learn how small a population could have been found, run the workflow with detection_limit: true."
-        return [advice] * (not found_any)
+            kinds = self.recovery.groupby("distinctness", sort=False)
+            return [Point("", " ".join(self.sentence(rows) for _, rows in kinds))]
+        advice = "To measure how small a population would be found, run the workflow with `detection_limit: true`."
+        return [Point("", advice)] * (not found_any)
 
     def sections(self) -> list[Section]:
         if self.recovery is None:

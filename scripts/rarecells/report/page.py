@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 from jinja2 import Environment, FunctionLoader, StrictUndefined, select_autoescape
@@ -15,9 +15,17 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined, select_autoesca
 from rarecells.charts.svg import Drawing
 from rarecells.io.results.file_names import file_stem
 from rarecells.io.results.output import beside_users_file, replacing
+from rarecells.report.prose import Prose
 
 Columns = dict[str, tuple[str, Callable[[Any], str]]]
 """By name, each column's heading and how its values are written."""
+RANKING: Columns = {
+    "population": ("Population", str),
+    "what": ("What it is", str),
+    "size": ("How many", str),
+    "why": ("Why it is listed", str),
+    "verdict": ("Artefact checks", str),
+}
 
 
 def resource(name: str) -> str:
@@ -70,11 +78,12 @@ class Check:
     """flagged, passed or untested."""
     measured: str
     advice: str
+    """What to do about a flag, or how to run a check that did not run."""
 
 
 @dataclass(frozen=True)
 class Card:
-    """The evidence for one rare population."""
+    """The evidence for one population."""
 
     name: str
     summary: str
@@ -82,7 +91,27 @@ class Card:
     checks: list[Check]
     figures: list[Figure]
     next_step: str
-    gates: list[Figure] = field(default_factory=list)
+    folded: Sequence[Figure] = ()
+    folded_title: str = ""
+
+    def checks_that(self, result: str) -> list[Check]:
+        return [check for check in self.checks if check.result == result]
+
+
+@dataclass(frozen=True)
+class Node:
+    """A row of the tree of populations."""
+
+    name: str
+    summary: str
+    numbers: tuple[str, str, str]
+    """Its events, its share of all, and its share of its parent."""
+    remark: str = ""
+    children: Sequence[Node] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return [self.name, *(name for child in self.children for name in child.names)]
 
 
 @dataclass(frozen=True)
@@ -92,10 +121,27 @@ class Section:
     figures: Sequence[Figure] = ()
     tables: Sequence[Table] = ()
     folded: Sequence[Figure] = ()
-    """Shown on demand."""
+    """Shown on demand, like `folded_tables` and `folded_cards`."""
     folded_title: str = ""
     pictures: Mapping[str, str] = field(default_factory=dict)
     """Figures that were drawn elsewhere, as data addresses by title."""
+    folded_tables: Sequence[Table] = ()
+    folded_cards: Sequence[Card] = ()
+    tree: Sequence[Node] = ()
+    names: Sequence[str] = ()
+    """The populations that are shown here, and have no card and no row in a tree."""
+
+    @property
+    def anchor(self) -> str:
+        return self.title.lower().replace(" ", "-")
+
+
+class Point(NamedTuple):
+    """One statement among the answers."""
+
+    lead: str
+    """Its gist, in bold."""
+    text: str = ""
 
 
 @dataclass(frozen=True)
@@ -103,28 +149,48 @@ class Page:
     method: str
     name: str
     headline: str
-    notes: list[str]
+    answers: Mapping[str, Sequence[Point]]
+    """By question. Those without a point are left out."""
     ranking: Table
-    """A row for each card, in the same order."""
+    warnings: Sequence[str]
     overview: list[Section]
+    """Before the cards."""
     guide: str
     """How to read the cards."""
     cards: list[Card]
+    evidence: list[Section]
+    """After the cards."""
     details: list[Section]
+    """Folded."""
     methods: str
     parameters: Table
+    markers: Sequence[str] = ()
+    """Names inside which no line may break."""
     cell_map: str = ""
     """The interactive map's data."""
 
     @property
+    def sections(self) -> list[Section]:
+        return self.overview + self.evidence + self.details
+
+    @property
+    def all_cards(self) -> list[Card]:
+        return self.cards + [card for section in self.sections for card in section.folded_cards]
+
+    @property
     def figures(self) -> Iterator[Figure]:
-        for section in self.overview + self.details:
-            yield from (*section.figures, *section.folded)
-        for card in self.cards:
-            yield from (*card.figures, *card.gates)
+        parts: list[Section | Card] = [*self.sections, *self.all_cards]
+        for part in parts:
+            yield from (*part.figures, *part.folded)
 
     def html(self, *, has_folder: bool) -> str:
-        return templates().get_template("page.html").render(page=self, has_folder=has_folder)
+        """A population's name leads to its card, or else to its row of the tree."""
+        nodes = [name for section in self.sections for node in section.tree for name in node.names if name]
+        rows = {name: f"node-{number}" for number, name in enumerate(nodes, 1)}
+        anchors = {name: section.anchor for section in self.sections for name in section.names} | rows
+        anchors |= {card.name: f"card-{number}" for number, card in enumerate(self.all_cards, 1)}
+        context = {"rows": rows, "anchors": anchors, "markup": Prose(anchors, self.markers), "has_folder": has_folder}
+        return templates().get_template("page.html").render(page=self, **context)
 
     def write(self, report: Path) -> None:
         """The page, and beside it a folder with each of its figures as a vector file."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import Json
 
+from rarecells.interface.warned import logged_warnings
 from rarecells.io.results.tables import load_tables, read_table
 from rarecells.options.ciara import CiaraAnalysis
 from rarecells.options.flare import FlareAnalysis
@@ -38,7 +39,9 @@ def report_cells(
     limits = Limits("cell", read_table(page.with_name("detection.tsv")) if options.detection_limit else None)
     report = CellReport(result, Umap.load(umap).places[:, :2], options, seed, options.map_cells, options.composition)
     zooms = {zoom: load_tables(page.parent / "zoom" / zoom / "work" / "tables") for zoom in options.zoom}
-    report.page(name, limits, plots, zooms).write(page)
+    files = {"suggested_names.tsv": options.marker_lists, "composition/contrasts.tsv": options.composition}
+    further = {Path(file).stem: read_table(page.parent / file) for file, is_asked in files.items() if is_asked}
+    report.page(name, limits, plots, zooms, logged_warnings(page.parent), further).write(page)
 
 
 def report_events(name: str, sheet: Path, sorting: Folder, options: FlareAnalysis, seed: int, page: Path) -> None:
@@ -50,4 +53,5 @@ def report_events(name: str, sheet: Path, sorting: Folder, options: FlareAnalysi
     levels = load_configured(sheet, page.parent, options, seed)
     strategies, gates = read_table(sorting / "strategies.tsv"), read_table(sorting / "gates.tsv")
     limits = Limits("event", read_table(page.with_name("detection.tsv")) if options.detection_limit else None)
-    event_page(name, levels, GatedEvents(levels[0]), strategies, gates, limits, options).write(page)
+    warnings = logged_warnings(page.parent)
+    event_page(name, levels, GatedEvents(levels[0]), strategies, gates, limits, options, warnings).write(page)

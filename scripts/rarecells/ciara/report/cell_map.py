@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rarecells.charts.colours import CATEGORIES, COMMON, HEAT, INK, VERMILION, Ramp, category
+from rarecells.charts.colours import COMMON, HEAT, INK, VERMILION, Ramp, apart_colours
 from rarecells.charts.kinds import density
 from rarecells.charts.svg import Axis, Drawing, Panel
 from rarecells.ciara.preparation.scores import shared_genes, top_genes
+from rarecells.ciara.report.answers import cluster_name
 from rarecells.ciara.results.data import ResultData
 from rarecells.options.ciara import CiaraOptions
 
@@ -37,7 +38,10 @@ def map_data(
     for title, column in labels.items():
         names = result.populations["population"] if title == "Rare population" else sorted(column.unique())
         if len(names) > (title == "Sample"):
-            groups[title] = {"names": list(names), "codes": pd.Index(names).get_indexer(column.iloc[shown]).tolist()}
+            codes = pd.Index(names).get_indexer(column)
+            colours = apart_colours(pd.DataFrame(places).groupby(codes).median().loc[range(len(names))])
+            shown_names = list(map(cluster_name if title == "Cluster" else str, names))
+            groups[title] = {"names": shown_names, "codes": codes[shown].tolist(), "colours": colours}
     x, y = np.rint(GRID * (places[shown] - places.min(axis=0)) / max(np.ptp(places, axis=0).max(), 1e-9)).astype(int).T
     content = {
         "cells": result.cells["cell"].iloc[shown].tolist(),
@@ -47,7 +51,7 @@ def map_data(
         "genes": result.expression.symbols[top].tolist(),
         "counts": np.diff(shared.indptr).tolist(),
         "shared": shared.indices.tolist(),
-        "colours": {"categories": CATEGORIES, "ramp": Ramp("", HEAT).colours(np.linspace(0, 1, 32)), "none": COMMON},
+        "colours": {"ramp": Ramp("", HEAT).colours(np.linspace(0, 1, 32)), "none": COMMON},
     }
     return b64encode(gzip.compress(json.dumps(content, separators=(",", ":")).encode(), 6, mtime=0)).decode()
 
@@ -72,8 +76,9 @@ def location(places: NDArray[np.float32], members: NDArray[np.intp]) -> Drawing:
 
 def population_map(places: NDArray[np.float32], members: dict[str, NDArray[np.intp]]) -> Drawing:
     panel = grey_map(places, 440)
-    for number, cells in enumerate(members.values()):
-        panel.dots(places[cells, 0], places[cells, 1], category(number), 2.2)
+    colours = apart_colours([np.median(places[cells], axis=0) for cells in members.values()])
+    for cells, colour in zip(members.values(), colours, strict=True):
+        panel.dots(places[cells, 0], places[cells, 1], colour, 2.2)
     for name, cells in members.items():
         x, y = np.median(panel.across(places[cells, 0])), np.median(panel.down(places[cells, 1]))
         panel.name(x, y - 12, name)

@@ -1,7 +1,7 @@
 """CIARA's report."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -12,11 +12,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rarecells import composition, wording
-from rarecells.charts.kinds import MOST_SAMPLES_DRAWN, sample_intervals
-from rarecells.ciara.downstream.abundance import sample_design
-from rarecells.ciara.report import cell_map
+from rarecells.charts.kinds import shares_by_group
+from rarecells.ciara.downstream.abundance import sample_design, sample_facts
+from rarecells.ciara.report import answers, cell_map
+from rarecells.ciara.report.answers import cluster_name, first_markers
 from rarecells.ciara.report.figures import MarkerValues, quality_figures
-from rarecells.ciara.report.zooms import search_sections, zoom_section, zoom_words
+from rarecells.ciara.report.zooms import search_sections, zoom_points, zoom_section, zoom_words
 from rarecells.ciara.results.data import ResultData
 from rarecells.errors import InputError
 from rarecells.io.results.expression import Expression
@@ -26,15 +27,17 @@ from rarecells.options.ciara import CiaraOptions
 from rarecells.options.downstream import CompositionOptions
 from rarecells.options.report import CellReportOptions
 from rarecells.report import replicates
+from rarecells.report.changes import change_points, change_table
 from rarecells.report.checks import checks_of, descriptions, headline, verdict
 from rarecells.report.detection import Limits
 from rarecells.report.methods import methods_paragraph, parameter_table
-from rarecells.report.page import Card, Check, Columns, Figure, Page, Section, Table, pictures
+from rarecells.report.page import RANKING, Card, Check, Columns, Figure, Page, Point, Section, Table, pictures
 
 MARKERS_ON_CARD = 10
 MARKERS_IN_OVERVIEW = 4
 MOST_IN_OVERVIEW = 40
 GENES_LISTED = 50
+MOST_SAMPLES_NAMED = 24
 GUIDE = (
     "A small q-value says that the cells differ from those nearest to them, not why: the checks look for the usual "
     "technical causes. Stability is the chance that it is called again from nine cells in ten."
@@ -50,16 +53,6 @@ MEASURES = {
     "failed_qc": ("failed_qc_share", lambda share: f"{wording.percent(share)} of cells"),
     "duplicated_cells": ("duplicated_share", lambda share: f"{wording.percent(share)} of cells"),
 }
-RANKING: Columns = {
-    "population": ("Population", str),
-    "n_cells": ("Cells", wording.count),
-    "fraction": ("Share", wording.percent),
-    "q_value": ("q-value", wording.q_value),
-    "stability": ("Stability", wording.share),
-    "n_samples": ("Samples", wording.count),
-    "markers": ("Top markers", lambda markers: ", ".join(markers.split(", ")[:5])),
-    "verdict": ("Artefact checks", str),
-}
 GENE_COLUMNS: Columns = {
     "gene": ("Gene", str),
     "symbol": ("Symbol", str),
@@ -67,6 +60,11 @@ GENE_COLUMNS: Columns = {
     "score": ("CIARA score", wording.q_value),
     "q_value": ("q-value", wording.q_value),
 }
+
+
+def marker_names(tables: Tables) -> list[str]:
+    listings = (each["markers"].dropna() for each in tables.values() if "markers" in each)
+    return [gene for column in listings for listing in column for gene in listing.split(", ") if gene]
 
 
 def replicate_notes(expression: Expression, asked: CompositionOptions | None, batch_column: str | None) -> list[str]:
@@ -119,6 +117,17 @@ class CellReport:
         table = pd.DataFrame(counts, totals.index).fillna(0).astype(int)
         return composition.abundance(table, totals, count_column="n_cells")
 
+    @cached_property
+    def sample_groups(self) -> pd.Series:
+        """By sample, its row in a plot: its condition, or itself if the samples are few."""
+        samples, cells = self.samples_of(self.whole), self.whole.expression.cells
+        column = (self.composition and self.composition.condition_column) or "condition"
+        facts = sample_facts(cells.filter([column]).reset_index(drop=True), samples)
+        if column in facts and facts[column].nunique() > 1:
+            return facts[column].fillna("No condition").sort_values(kind="stable")
+        names = pd.Index(samples.unique())
+        return pd.Series(names if len(names) <= MOST_SAMPLES_NAMED else "All", names)
+
     def genes_named(self, listing: object) -> list[int]:
         wanted, symbols = listing.split(", ") if isinstance(listing, str) else [], self.result.expression.symbols
         return [int(gene) for name in wanted for gene in np.flatnonzero(symbols == name)[:1]]
@@ -141,20 +150,23 @@ class CellReport:
     def checks(self, row: dict[str, Any]) -> list[Check]:
         known = {name: words(row[key]) for name, (key, words) in MEASURES.items() if pd.notna(row.get(key))}
         untested = row["untested"].split("; ") if "untested" in row else descriptions("ciara")
-        return checks_of("ciara", row["flags"].split("; "), known, untested)
+        checks = checks_of("ciara", answers.flag_words(row["flags"]).split("; "), known, untested)
+        return checks if "untested" in row else [replace(each, advice="leave out `preset`") for each in checks]
 
     def card_figures(self, name: str, nearest: str) -> list[Figure]:
         cells, (higher, lower) = self.members[name], self.card_genes[name]
         figures = [Figure(f"{name}_location", "Where it lies", "", cell_map.location(self.places, cells))]
         if higher:
-            groups = {name: cells} | ({f"{nearest} (nearest)": self.clusters[nearest]} if nearest else {})
+            groups = {name: cells} | ({f"{cluster_name(nearest)} (nearest)": self.clusters[nearest]} if nearest else {})
             groups["all other cells"] = np.delete(np.arange(len(self.places)), cells)
-            caption = f"and, last, the genes that are higher in {nearest}." * bool(lower)
+            caption = f"and, last, the genes that are higher in {cluster_name(nearest)}." * bool(lower)
             drawing = self.marker_values.balloons(groups, higher + lower)
             figures.append(Figure(f"{name}_markers", "Its markers", caption, drawing))
-        if 1 < self.samples.nunique() <= MOST_SAMPLES_DRAWN:
-            drawing = sample_intervals(self.abundance[self.abundance["population"] == name], "n_cells")
-            figures.append(Figure(f"{name}_samples", "Support by sample", "with 95% intervals.", drawing))
+        if len(self.sample_groups) > 1:
+            drawing = shares_by_group(
+                self.abundance[self.abundance["population"] == name], "n_cells", self.sample_groups
+            )
+            figures.append(Figure(f"{name}_samples", "Each sample", "", drawing))
         return figures
 
     def card(self, row: dict[str, Any]) -> Card:
@@ -166,12 +178,16 @@ class CellReport:
             ),
             "q-value": wording.q_value(row["q_value"]),
             "Stability": wording.share(row.get("stability", np.nan)),
-            "Samples": f"{self.samples.iloc[self.members[name]].nunique()} of {self.samples.nunique()}",
-            "Nearest cluster": nearest or wording.MISSING,
+            "Nearest": cluster_name(nearest) if nearest else wording.MISSING,
         }
+        if (n_samples := self.samples.nunique()) > 1:
+            facts["Samples with any of its cells"] = f"{self.samples.iloc[self.members[name]].nunique()} of {n_samples}"
+        checks = self.checks(row)
         confirm = f"Confirm it by staining for {', '.join(row['markers'].split(', ')[:3])}, or in a new sample. "
+        if any(check.result == "flagged" for check in checks):
+            confirm = "Settle the warning above before you rely on it. "
         next_step = f"{confirm * bool(row['markers'])}cells.tsv names its cells, and markers.tsv all its markers."
-        return Card(name, row["markers"], facts, self.checks(row), self.card_figures(name, nearest), next_step)
+        return Card(name, row["markers"], facts, checks, self.card_figures(name, nearest), next_step)
 
     def marker_sections(self) -> list[Section]:
         shown = list(self.members)[:MOST_IN_OVERVIEW]
@@ -179,7 +195,7 @@ class CellReport:
         if not genes:
             return []
         groups = {name: self.members[name] for name in shown}
-        groups |= {f"cluster {name}": self.clusters[name] for name in list(self.clusters)[:MOST_IN_OVERVIEW]}
+        groups |= {cluster_name(name): self.clusters[name] for name in list(self.clusters)[:MOST_IN_OVERVIEW]}
         expressed = f"where a cell expresses a gene at a log-normalised value above {self.options.threshold:g}."
         cells = "with a column for each of up to 40 cells of a group. Each gene is scaled to its highest value."
         figures = [
@@ -209,12 +225,28 @@ class CellReport:
         figures = quality_figures(self.whole.expression.cells, removed)
         return Section("Quality control", text if self.options.qc else "QC was off, so every cell was kept.", figures)
 
+    def quality_limits(self) -> str:
+        cells = self.whole.expression.cells
+        passed = cells[cells["qc_flag"].fillna("") == ""] if "qc_flag" in cells else cells
+        most = passed["qc_mitochondrial_share"].max()
+        return (
+            "Each sample's own cells set its limits for QC, where `min_genes` and `max_mitochondrial_share` do not. "
+            f"Those that passed have at least {passed['qc_n_genes'].min():,} features"
+            + f" and at most {wording.percent(most)} mitochondrial counts" * bool(pd.notna(most))
+            + "."
+        )
+
     def input_section(self) -> Section:
-        n_genes, choices = len(self.result.expression.genes), pd.DataFrame({"choice": self.result.choices})
-        text = f"The analysis has {wording.counted(n_genes, 'feature')}. "
-        text += "Check the choices that were made for you." if len(choices) else "The input was read as it is."
-        tables = [Table.of("choices", choices, {"choice": ("Choice", lambda choice: choice.replace("`", ""))})]
-        return Section("Input", text, tables=tables * bool(len(choices)))
+        expression, made = self.result.expression, self.result.choices
+        if not self.options.embedding and (batches := expression.batch_columns(self.options.batch_column)):
+            made.append(f"Differences by {', '.join(batches)} were taken out of the embedding (`batch_column`).")
+        if self.options.qc and None in (self.options.min_genes, self.options.max_mitochondrial_share):
+            made.append(self.quality_limits())
+        made += replicate_notes(expression, self.composition, self.options.batch_column)
+        text = f"The analysis has {wording.counted(len(expression.genes), 'feature')}. "
+        text += "Check the choices that were made for you." if made else "The input was read as it is."
+        tables = [Table.of("choices", pd.DataFrame({"choice": made}), {"choice": ("What was done", str)})]
+        return Section("Choices", text, tables=tables * bool(made))
 
     def map_section(self, shown: NDArray[np.intp]) -> Section:
         counts = self.result.cells["n_localized"].to_numpy()[shown]
@@ -224,51 +256,107 @@ class CellReport:
         ]
         thinned = f" It shows {len(shown):,} of {len(self.places):,} cells, every rare one among them."
         text = "The input's own UMAP." if "umap" in self.result.expression.layout else "A UMAP."
-        text += " Point at a cell to see the localized genes that it shares with its neighbours."
+        text += (
+            " Point at a cell, or tap it, to see the localized genes that it shares with its neighbours. With the "
+            "keyboard, the arrows move between cells, and Enter goes to the next rare population."
+        )
         return Section(
             "Map", text + thinned * (len(shown) < len(self.places)), folded=figures, folded_title="As figures"
         )
 
-    def page(self, name: str, limits: Limits, plots: Sequence[Path], zooms: Mapping[str, Tables]) -> Page:
-        populations, n_samples = self.result.populations, self.samples.nunique()
-        cards = [self.card(row) for row in populations.to_dict("records")]
-        ranking = populations.assign(verdict=[verdict(card.checks) for card in cards])
+    def descriptions(self, suggested: pd.DataFrame | None) -> dict[str, str]:
+        """A few words on each rare population, and on each cluster under its name on the page."""
+        what = {row.population: first_markers(row.markers) for row in self.result.populations.itertuples()}
+        for row in () if suggested is None else suggested[suggested["suggested"]].to_dict("records"):
+            if row["population"] in what:
+                what[row["population"]] += f", resembles {row['name']}"
+        clusters = self.result.tables.get("clusters", pd.DataFrame()).to_dict("records")
+        return what | {cluster_name(row["cluster"]): first_markers(row.get("markers"), 3) for row in clusters}
+
+    def ranking(self, cards: Sequence[Card], what: Mapping[str, str], contrasts: pd.DataFrame | None) -> Table:
+        changes = answers.changes_by_population(contrasts)
+        rows = [
+            {
+                "population": card.name,
+                "what": what[card.name],
+                "size": f"{wording.counted(row['n_cells'], 'cell')}, {wording.percent(row['fraction'])}",
+                "why": answers.reason_words(row, changes.get(card.name, [])),
+                "verdict": verdict(card.checks),
+            }
+            for card, row in zip(cards, self.result.populations.to_dict("records"), strict=True)
+        ]
+        return Table.of("ranking", pd.DataFrame(rows), RANKING)
+
+    def search_words(self) -> str:
+        tables, options = self.result.tables, self.options
+        if options.preset == "paper" and "matches" not in tables:
+            return (
+                f"The published procedure calls every cluster of at most {wording.percent(options.max_fraction)} of "
+                "the cells. It has no q-values and no artefact checks."
+            )
+        searched = [wording.searched_words(row) for row in tables.get("search", pd.DataFrame()).to_dict("records")]
+        return " ".join([*searched, f"A group is called if it has genes of its own, at q ≤ {options.max_q_value:g}."])
+
+    def page(
+        self,
+        name: str,
+        limits: Limits,
+        plots: Sequence[Path],
+        zooms: Mapping[str, Tables],
+        warnings: Sequence[str],
+        further: Tables,
+    ) -> Page:
+        """further: `contrasts` and `suggested_names`, where the workflow has them."""
+        tables, n_samples = self.result.tables, self.samples.nunique()
+        cards = [self.card(row) for row in self.result.populations.to_dict("records")]
         among = wording.counted(len(self.places), "cell") + f" of {n_samples:,} samples" * (n_samples > 1)
         is_rare = self.result.cells["population"].notna().to_numpy()
         shown = cell_map.shown_cells(is_rare, self.map_cells, np.random.default_rng(self.seed))
-        rule = f"Called at q ≤ {self.options.max_q_value:g}, strongest evidence first."
-        if self.options.preset == "paper" and "matches" not in self.result.tables:
-            rule = "The published procedure calls every small cluster. It has no q-values and no artefact checks."
-        zoomed = f"This is the zoom {self.result.name}. Shares are of all {len(self.whole.cells):,} cells."
-        tables, title = self.result.tables, headline(cards, among)
-        searched = [wording.searched_words(row) for row in tables.get("search", pd.DataFrame()).to_dict("records")]
-        if searched and tables["search"]["largest_by_condition"].item() < MIN_CELLS:
+        title, what = headline(cards, among), self.descriptions(further.get("suggested_names"))
+        if "search" in tables and tables["search"]["largest_by_condition"].item() < MIN_CELLS:
             title = f"{among} are too few for any population to be rare."
         if "matches" in tables:
             title, zooms = zoom_words(tables), {self.result.name: tables, **zooms}
+        zoomed = Point(f"This is the zoom {self.result.name}.", f"Shares are of all {len(self.whole.cells):,} cells.")
+        changes, points = [], []
+        if (contrasts := further.get("contrasts")) is not None and len(contrasts):
+            names = contrasts["population"].astype(str)
+            contrasts = contrasts.assign(population=names.where(contrasts["rare"], names.map(cluster_name)))
+            points = [*change_points(contrasts, what, {})]
+            changes = [Section("Changes", tables=[change_table("contrasts", contrasts, what)])]
+        is_empty = not cards and "matches" not in tables
         return Page(
             "CIARA",
             name,
             title,
-            [zoomed] * bool(self.result.name)
-            + searched
-            + [rule] * bool(cards)
-            + [f"Zoom {zoom}: {zoom_words(each)}" for zoom, each in zooms.items() if each is not tables]
-            + replicate_notes(self.result.expression, self.composition, self.options.batch_column)
-            + limits.notes(found_any=bool(cards)),
-            Table.of("ranking", ranking.drop(columns="n_samples" * (n_samples == 1), errors="ignore"), RANKING),
-            [self.map_section(shown), *(zoom_section(*zoom, self.result, self.places) for zoom in zooms.items())],
+            {
+                "What is here": [zoomed]
+                if self.result.name
+                else [*answers.content_points(tables, len(tables["removed_cells"]))],
+                "You asked for": [
+                    point for zoom, each in zooms.items() if each is not tables for point in zoom_points(zoom, each)
+                ],
+                "What changed": points,
+                "Rare populations": [Point("None." * is_empty, self.search_words())] * ("matches" not in tables),
+                "Could be missed": [
+                    *(answers.missed_points(tables) if is_empty else ()),
+                    *limits.points(found_any=bool(cards)),
+                ],
+            },
+            self.ranking(cards, what, contrasts),
+            list(dict.fromkeys(warnings)),
+            [self.map_section(shown)],
             GUIDE * (self.options.preset != "paper"),
             cards,
             [
-                *self.marker_sections(),
-                *search_sections(tables),
+                *changes,
+                *(zoom_section(*zoom, self.result, self.places) for zoom in zooms.items()),
                 *[Section("Further analyses", pictures=pictures(plots))] * bool(plots),
                 *limits.sections(),
-                self.gene_section(),
-                self.input_section(),
                 self.quality_section(),
+                self.input_section(),
             ],
+            [*search_sections(tables), *self.marker_sections(), self.gene_section()],
             methods_paragraph(
                 "ciara",
                 options=self.options,
@@ -278,6 +366,7 @@ class CellReport:
                 has_questions=any("matches" in each for each in zooms.values()),
             ),
             parameter_table(self.options, self.seed),
+            [gene for each in (tables, *zooms.values()) for gene in marker_names(each)],
             cell_map.map_data(self.result, self.places, shown, self.samples, self.options),
         )
 
@@ -290,5 +379,6 @@ def single_page(name: str, result: ResultData, zooms: Sequence[ResultData]) -> s
         if [each.name for each in (result, *zooms)].count(zoom.name) > 1:
             raise InputError(f'Two zooms of this report are named "{zoom.name}". Give each its own name.')
     report = CellReport(result, result.umap.places[:, :2], cast(CiaraOptions, result.options), result.seed)
-    page = report.page(name, Limits("cell", None), [], {zoom.name: zoom.tables for zoom in zooms})
+    warnings = [each for level in (result.whole or result, result, *zooms) for each in level.warnings]
+    page = report.page(name, Limits("cell", None), [], {zoom.name: zoom.tables for zoom in zooms}, warnings, {})
     return page.html(has_folder=False)

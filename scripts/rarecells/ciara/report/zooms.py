@@ -1,24 +1,34 @@
 """The report's sections on what was searched, and on each zoom."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from rarecells import wording
 from rarecells.ciara.report import cell_map
+from rarecells.ciara.report.answers import cluster_name, first_markers, flag_words, note_words
 from rarecells.ciara.report.figures import MarkerValues
 from rarecells.ciara.results.data import ResultData
 from rarecells.io.results.tables import Tables
-from rarecells.report.page import Columns, Figure, Section, Table
+from rarecells.report.page import Columns, Figure, Point, Section, Table
 
+MOST_IN_WORDS = 3
 MARKERS_DRAWN = 4
 MOST_GENES_DRAWN = 40
 SIZE: Columns = {"n_cells": ("Cells", wording.count), "fraction": ("Share", wording.percent)}
 Q_VALUE: Columns = {"q_value": ("q-value", wording.q_value)}
-MARKERS: Columns = {"markers": ("Top markers", lambda markers: ", ".join(markers.split(", ")[:5]))}
-MISSES: Columns = {**MARKERS, **SIZE, **Q_VALUE, "cluster": ("Cluster", str), "reason": ("Why it is not called", str)}
-CLUSTERS: Columns = {"cluster": ("Cluster", str), **SIZE, **MARKERS}
-POPULATIONS: Columns = {"population": ("Population", str), **SIZE, **Q_VALUE, **MARKERS, "flags": ("Flags", str)}
+MARKERS: Columns = {"markers": ("Top markers", first_markers)}
+MISSES: Columns = {
+    **MARKERS,
+    **SIZE,
+    **Q_VALUE,
+    "cluster": ("Cluster", cluster_name),
+    "reason": ("Why it is not called", str),
+}
+CLUSTERS: Columns = {"cluster": ("Cluster", cluster_name), **SIZE, **MARKERS}
+POPULATIONS: Columns = {"population": ("Population", str), **SIZE, **Q_VALUE, **MARKERS, "flags": ("Flags", flag_words)}
 VERDICTS: Columns = {
     **{"population": ("Looked for", str), "sample": ("Sample", str), "verdict": ("Verdict", str), **SIZE},
     "high": ("At most (95%)", wording.percent),
@@ -45,7 +55,8 @@ def search_sections(tables: Tables) -> list[Section]:
         ),
         Section(
             "Clusters",
-            "The common types, without the cells of rare populations. cluster_markers.tsv has more of their markers.",
+            "The common types, without the cells of rare populations. cluster_markers.tsv has more of their markers. "
+            "In the tables and in the config, a numbered cluster has a C before its number.",
             tables=[Table.of("clusters", tables["clusters"], CLUSTERS)],
         ),
     ]
@@ -53,9 +64,21 @@ def search_sections(tables: Tables) -> list[Section]:
 
 def zoom_words(tables: Tables) -> str:
     if "matches" in tables:
-        return " ".join(wording.verdict_words(tables["matches"].to_dict("records")))
+        return note_words(" ".join(wording.verdict_words(tables["matches"].to_dict("records"))))
     found = wording.counted(len(tables["populations"]), "rare population")
     return f"{wording.counted(len(tables['cells']), 'cell')} were analysed anew, and hold {found}."
+
+
+def zoom_points(name: str, tables: Tables) -> Iterator[Point]:
+    is_one_type = "matches" in tables and set(tables["matches"]["population"]) == {name}
+    yield Point("" if is_one_type else f"Zoom {name}:", zoom_words(tables))
+    for row in tables["populations"][:MOST_IN_WORDS].itertuples():
+        size = f"{wording.counted(row.n_cells, 'cell')}, {wording.percent(row.fraction)}"
+        yield Point(
+            "",
+            f"• {row.population} ({first_markers(row.markers)}): {size}."
+            + f" ⚠ Flagged: {flag_words(row.flags)}." * bool(row.flags),
+        )
 
 
 def zoom_section(name: str, tables: Tables, shown: ResultData, places: NDArray[np.float32]) -> Section:
@@ -81,7 +104,7 @@ def zoom_section(name: str, tables: Tables, shown: ResultData, places: NDArray[n
         figures.append(Figure(f"zoom_{name}_map", "Where they lie", "", cell_map.population_map(places, members)))
     if genes:
         clusters = cells["cluster"].mask(cells["population"].notna())
-        groups = members | {f"cluster {each}": rows[own] for each, own in clusters.groupby(clusters).indices.items()}
+        groups = members | {cluster_name(each): rows[own] for each, own in clusters.groupby(clusters).indices.items()}
         drawing = MarkerValues(expression, genes, shown.options.threshold).balloons(groups, genes)
         figures.append(Figure(f"zoom_{name}_genes", "Genes by group", "", drawing))
-    return Section(f"Zoom {name}", zoom_words(tables), figures, listed)
+    return Section(f"Zoom {name}", zoom_words(tables), figures, listed, names=list(members))

@@ -1,7 +1,9 @@
-"""The ranking of FLARE's findings, and the evidence card of each."""
+"""The evidence card of each finding, and its row in the list of findings."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,45 +12,67 @@ from numpy.typing import NDArray
 
 from rarecells import composition, wording
 from rarecells.arrays import Indices
-from rarecells.charts.colours import VERMILION
-from rarecells.charts.kinds import MOST_SAMPLES_DRAWN, sample_intervals
-from rarecells.flare.populations.batches import testable_layout
-from rarecells.flare.populations.findings import NO_ARTEFACT, Q_VALUE
-from rarecells.flare.populations.flags import possible_checks
+from rarecells.flare.populations.findings import Q_VALUE
+from rarecells.flare.populations.flags import least_support
+from rarecells.flare.report.checks import Checker
+from rarecells.flare.report.detections import detections_of, in_controls, phenotype
 from rarecells.flare.report.plots import EventPlots, quantiles_of, separation
+from rarecells.flare.report.tree import cell_types, descriptions
 from rarecells.flare.results.data import ResultData
 from rarecells.flare.results.sorting import boxes_of
 from rarecells.io.results.file_names import file_stem
-from rarecells.kernels.gates import Box
 from rarecells.options.report import EventReportOptions
-from rarecells.options.sheets import CONTROL_ROLES
-from rarecells.report.checks import checks_of
-from rarecells.report.page import Card, Check, Figure
+from rarecells.report.changes import change_words, changed, q_words
+from rarecells.report.checks import verdict
+from rarecells.report.page import RANKING, Card, Check, Figure, Table
+from rarecells.report.prose import LEVEL
 
 USABLE = 0.5
+MOST_DEFINING, MARKERS_DRAWN = 6, 4
+MOST_SAMPLES_IN_WORDS = 3
 
 
 def apart_words(row: dict[str, Any]) -> str:
     if pd.isna(row["q_value"]):
         return "not tested"
-    return f"{'yes' if row['q_value'] <= Q_VALUE else 'no'}, q {wording.q_value(row['q_value'])}"
+    return f"yes, {q_words(row['q_value'])}" if row["q_value"] <= Q_VALUE else "no"
+
+
+def signature_markers(signature: str, markers: Sequence[str]) -> list[int]:
+    """In the signature's order."""
+    found = (re.search(rf"(?<!\S){re.escape(marker)}{LEVEL}(?!\S)", signature) for marker in markers)
+    return [marker for _, marker in sorted((each.start(), marker) for marker, each in enumerate(found) if each)]
 
 
 @dataclass(frozen=True)
 class Finding:
-    """A finding or a population that was asked for, and the facts that its card and its row of the ranking share."""
+    """A population that has a card."""
 
     row: dict[str, Any]
-    members: Indices
+    """Of populations.tsv, with the columns of `RANKING`."""
     card: Card
-    boxes: list[Box]
+
+    @property
+    def is_listed(self) -> bool:
+        """The other parts of a zoom's matches are in its own section."""
+        return bool(self.row["why"])
 
     @property
     def rank(self) -> tuple[bool, bool, bool, float, float, int]:
-        """What was asked for, then findings: the new, those that change, the most stable, the rarest."""
-        row, change = self.row, self.row["q_of_change"] if "changed" in self.row["evidence"] else 1
-        is_new, stability = "new" in row["evidence"], np.nan_to_num(row["stability"]).round(1)
-        return not row.get("matches_signature"), not row["finding"], not is_new, change, -stability, row["n_events"]
+        """A zoom's come last. What a test sample has, then findings: those that change, the most stable, the rarest."""
+        row, stability = self.row, np.nan_to_num(self.row["stability"]).round(1)
+        return (
+            bool(row["zoom"]),
+            not row["is_detected"],
+            not row["finding"],
+            row["q_of_change"],
+            -stability,
+            row["n_events"],
+        )
+
+
+def ranking_table(findings: Sequence[Finding]) -> Table:
+    return Table.of("ranking", pd.DataFrame([each.row for each in findings if each.is_listed]), RANKING)
 
 
 @dataclass(frozen=True)
@@ -60,6 +84,14 @@ class LevelCards:
     exports: EventReportOptions | None
     """None for a page that has no exports beside it."""
 
+    @cached_property
+    def checker(self) -> Checker:
+        return Checker(self.level)
+
+    @cached_property
+    def what(self) -> dict[str, str]:
+        return descriptions(self.level)
+
     @property
     def members(self) -> dict[str, Indices]:
         return self.plots.members[self.level.name]
@@ -68,8 +100,17 @@ class LevelCards:
     def quantiles(self) -> dict[str, NDArray[np.floating]]:
         return self.plots.quantiles[self.level.name]
 
+    @cached_property
+    def detections(self) -> dict[Any, pd.DataFrame]:
+        """By population, the test samples in which it is new or has grown."""
+        table = detections_of(self.plots.levels[0])
+        table = table[table["detected"].fillna(True) | (table["kind"] == "expanded")]
+        return dict(iter(table.sort_values("fraction", ascending=False, kind="stable").groupby("population")))
+
     def nearest(self, name: str) -> str | None:
         own, others = self.quantiles[name], [other for other in self.quantiles if other != name]
+        if name in self.detections and (normal := self.detections[name]["nearest_normal"].iloc[0]) in others:
+            return str(normal)
         return min(
             others, key=lambda other: float(np.linalg.norm(separation(own, self.quantiles[other]))), default=None
         )
@@ -79,93 +120,144 @@ class LevelCards:
         whole, own = self.plots.members[""], self.members[name]
         return max(whole, key=lambda other: np.isin(own, whole[other], kind="table").sum())
 
-    def checks(self, row: dict[str, Any]) -> list[Check]:
-        samples, roles = self.plots.gated.samples, self.level.tables["samples"]["role"]
-        is_pooled = (self.level.tables["samples"]["n_gated"] > 0) & ~roles.isin(CONTROL_ROLES)
-        tested = possible_checks(samples) | {
-            "batch": testable_layout(self.level.tables["samples"][is_pooled]),
-            "one-sample": is_pooled.sum() > 1,
-            "new": self.level.is_model_stored or (roles == "test").any(),
-        }
-        return checks_of("flare", row["flags"].split(","), {}, [name for name in tested if not tested[name]])
-
-    def figures(self, name: str, nearest: str | None, prefix: str) -> Iterator[Figure]:
-        own, other = self.quantiles[name], self.quantiles.get(nearest or "")
-        around = quantiles_of(self.plots.sketch) if other is None else other
-        markers = np.argsort(-separation(own, around), kind="stable").tolist()
-        place = self.plots.on_markers(markers[:2], [(self.members[name], VERMILION)])
-        yield Figure(f"{prefix}_location", "Where it lies", "among all events.", place)
-        profiles = self.plots.profiles({name: own, nearest or "all events": around}, markers)
-        yield Figure(f"{prefix}_markers", "Markers", f"against {nearest or 'all events'}, in blue.", profiles)
-        samples, abundance = self.level.tables["samples"].set_index("sample"), self.level.tables["abundance"]
-        if 1 < len(samples) <= MOST_SAMPLES_DRAWN:
-            drawing = sample_intervals(abundance[abundance["population"] == name], "n_events", samples["condition"])
-            yield Figure(f"{prefix}_samples", "Support by sample", "with 95% intervals.", drawing)
-
-    def gate_figures(self, gates: pd.DataFrame, boxes: list[Box], name: str, prefix: str) -> Iterator[Figure]:
-        drawings = self.plots.gate_sequence(boxes, self.members[name])
-        for (number, rows), drawing in zip(gates.groupby("gate"), drawings, strict=True):
-            bounds = "".join(f"\n{row.marker}: {row.low:,.7g} to {row.high:,.7g}" for row in rows.itertuples())
-            yield Figure(f"{prefix}_gate{number}", f"Sorting gate {number}", bounds, drawing)
-
-    def finding(self, row: dict[str, Any]) -> Finding:
-        name, zoom, tables = row["population"], self.level.name, self.level.tables
-        changes = tables["contrasts"][tables["contrasts"]["population"] == name].sort_values("q_value", kind="stable")
-        strategy = self.strategies[(self.strategies["zoom"] == zoom) & (self.strategies["population"] == name)]
-        row = row | {"zoom": zoom, "q_of_change": np.nan}
-        for extra in (
-            changes.rename(columns={"q_value": "q_of_change"})[["log2_fold_change", "q_of_change"]],
-            strategy[["gate_id", "purity", "yield"]],
-        ):
-            row |= next(iter(extra.to_dict("records")), {})
-        nearest, total = self.nearest(name), self.plots.gated.values.shape[1]
-        facts = {
-            "Events": wording.count(row["n_events"]),
-            "Share (95% interval)": wording.interval(*composition.share_interval(row["n_events"], total)),
-            "Samples": f"{row['n_samples']} of {len(self.plots.gated.samples)}",
-            "Stands apart": apart_words(row),
-            "Stability": wording.share(row["stability"]),
-            "Nearest population": nearest or wording.MISSING,
-        }
-        if row["suggested_name"]:
-            facts["Resembles"] = row["suggested_name"]
-        if row["parent"] != "all":
-            facts[f"Share of {row['parent']}"] = wording.percent(row["fraction_of_parent"])
-        if row["in_continuum"]:
-            facts["Border"] = "cut through a continuum"
-        if "gates" in row:
-            facts["In your gates"] = row["gates"] or "none"
-        if zoom:
-            facts["Before zooming, mostly in"] = self.origin(name)
-        if row.get("matches_signature"):
-            facts[f"Zoom {zoom}"] = "matches its signature"
-        for change in changes.itertuples():
-            test = "no test is possible" if pd.isna(change.q_value) else f"q {wording.q_value(change.q_value)}"
-            facts[f"{change.condition} against {change.reference}"] = (
-                f"log2 fold change {wording.signed(change.log2_fold_change)}, {test}"
-            )
-        gates = self.gates[self.gates["gate_id"] == row.get("gate_id")]
-        boxes, prefix = boxes_of(self.plots.gated, gates), f"{zoom}_{name}" if zoom else name
-        figures = list(self.figures(name, nearest, prefix))
-        sequence = list(self.gate_figures(gates, boxes, name, prefix))
-        card = Card(name, row["signature"], facts, self.checks(row), figures, self.next_step(row, strategy), sequence)
-        return Finding(row, self.members[name], card, boxes)
-
-    def next_step(self, row: dict[str, Any], strategy: pd.DataFrame) -> str:
-        file = "/".join(filter(None, ["fcs/populations", self.level.name, f"{file_stem(row['population'])}.fcs"]))
-        exported = f" Its events are in {file}." * bool(self.exports and self.exports.export_fcs)
-        if strategy.empty:
-            return f"It has too few events to draw gates on. Record more.{exported}"
-        if not set(row["flags"].split(",")) <= NO_ARTEFACT:
-            return f"It may be an artefact. Settle that before you sort it.{exported}"
-        listed = f" They are {row['gate_id']} in sorting/." * bool(self.exports)
-        is_usable = row["purity"] >= USABLE and row["yield"] >= USABLE
-        advice = "Sort it with the gates above" if is_usable else "The gates above separate it poorly"
+    def around(self, name: str) -> tuple[str, NDArray[np.floating], list[int]]:
+        """What it is compared with, that one's quantiles, and the markers by how well they part the two."""
+        nearest = self.nearest(name)
+        other = self.quantiles[nearest] if nearest else quantiles_of(self.plots.sketch)
         return (
-            f"{advice}: purity {wording.percent(row['purity'])} and yield "
-            f"{wording.percent(row['yield'])}, judged on the half of the events that they were not drawn on "
-            f"({strategy['n_held_out'].iloc[0]:,} of its own).{listed}{exported}"
+            nearest or "all events",
+            other,
+            np.argsort(-separation(self.quantiles[name], other), kind="stable").tolist(),
         )
 
+    def prefix(self, name: str) -> str:
+        return f"{self.level.name}_{name}" if self.level.name else name
+
+    def figures(self, row: Mapping[Any, Any]) -> Iterator[Figure]:
+        """On its signature's markers, and the one that best parts it from its neighbour.
+
+        What a clone has gained or lost comes first.
+        """
+        name, plots, abundance = row["population"], self.plots, self.level.tables["abundance"]
+        is_changed = "changed" in row["evidence"] and name not in self.detections
+        groups, parting = plots.by_condition if is_changed else plots.by_role, self.around(name)[2]
+        markers = signature_markers(row["signature"], plots.gated.markers)[:MOST_DEFINING]
+        markers = list(dict.fromkeys(markers + parting[: 1 if len(markers) > 1 else 2]))
+        changes = self.detections[name][["gained", "lost"]].iloc[0].dropna() if name in self.detections else ()
+        aberrant = [each for each, marker in enumerate(plots.gated.markers) if marker in ",".join(changes).split(",")]
+        if aberrant:
+            markers = list(dict.fromkeys(aberrant + markers))[:MARKERS_DRAWN]
+        for number, pair in enumerate(plots.telling_pairs(self.quantiles[name], markers), 1):
+            title = " and ".join(dict.fromkeys(plots.gated.markers[each] for each in pair))
+            drawing = plots.by_group(pair, self.members[name], groups)
+            yield Figure(f"{self.prefix(name)}_location{number}", title, "", drawing)
+        yield from groups.sample_figure(f"{self.prefix(name)}_samples", abundance[abundance["population"] == name])
+
+    def folded_figures(self, name: str, gates: pd.DataFrame) -> Iterator[Figure]:
+        nearest, other, markers = self.around(name)
+        profiles = self.plots.profiles({name: self.quantiles[name], nearest: other}, markers)
+        caption = "as medians, with the 5th to 95th percentiles."
+        yield Figure(f"{self.prefix(name)}_markers", "Markers", caption, profiles)
+        drawings = self.plots.gate_sequence(boxes_of(self.plots.gated, gates), self.members[name])
+        for (number, rows), drawing in zip(gates.groupby("gate"), drawings, strict=True):
+            bounds = "".join(f"\n{row.marker}: {row.low:,.7g} to {row.high:,.7g}" for row in rows.itertuples())
+            yield Figure(f"{self.prefix(name)}_gate{number}", f"Sorting gate {number}", bounds, drawing)
+
+    def reasons(self, row: dict[str, Any], changes: pd.DataFrame) -> Iterator[str]:
+        name = row["population"]
+        if name in self.detections:
+            first, n_samples = next(self.detections[name].itertuples()), len(self.detections[name])
+            where = first.sample if n_samples == 1 else f"{n_samples} test samples"
+            what = "more frequent than normal" if first.kind == "expanded" else "new"
+            what = "a candidate" if pd.isna(first.detected) else what
+            yield f"{what} in {where}" + f" (in the controls: {in_controls(first)})" * bool(in_controls(first))
+        elif row["finding"] and "new" in row["evidence"]:
+            yield "new in the test samples"
+        if row["finding"] or row["population"] != row["model_populations"]:
+            yield from map(change_words, changed(changes).to_dict("records"))
+        if row["finding"] and "apart" in row["evidence"] and name not in self.detections:
+            is_normal = self.plots.by_role is not self.plots.by_condition and "new" not in row["evidence"]
+            yield "distinct from its neighbours" + ", and found in the controls" * is_normal
+        if not row["finding"] and row["population"] != row["model_populations"]:
+            yield "you named it"
+
+    def facts(self, row: dict[str, Any], changes: pd.DataFrame) -> dict[str, str]:
+        name, facts, n_samples = row["population"], {}, len(self.checker.stained)
+        for each in self.detections[name][:MOST_SAMPLES_IN_WORDS].itertuples() if name in self.detections else ():
+            facts[f"In {each.sample}"] = f"{wording.counted(each.n_events, 'event')}, {wording.percent(each.fraction)}"
+        total, of_all = self.plots.gated.values.shape[1], " of all samples" * (n_samples > 1)
+        facts[f"Events{of_all}"] = wording.count(row["n_events"])
+        facts[f"Share{of_all} (95% interval)"] = wording.interval(*composition.share_interval(row["n_events"], total))
+        if row["parent"] != "all" and name not in self.detections:
+            facts[f"Share of {row['parent']}"] = wording.percent(row["fraction_of_parent"])
+        if n_samples > 1:
+            abundance = self.level.tables["abundance"].set_index("sample").loc[self.checker.design.index]
+            least = least_support(abundance["n_events"][abundance["population"] == name].to_numpy())
+            facts[f"Samples with {least:.0f} or more of its events"] = f"{row['n_samples']} of {n_samples}"
+        facts["Distinct from its neighbours"] = apart_words(row)
+        facts["Stability"] = wording.share(row["stability"])
+        facts["Nearest population"] = self.nearest(name) or wording.MISSING
+        if "gates" in row:
+            facts["In your gates"] = row["gates"] or "none"
+        for number, change in enumerate(changes.to_dict("records"), 1):
+            facts["Change" + f" {number}" * (len(changes) > 1)] = change_words(change)
+        return facts
+
+    def finding(self, row: dict[str, Any]) -> Finding:
+        name, zoom, contrasts = row["population"], self.level.name, self.level.tables["contrasts"]
+        changes = contrasts[contrasts["population"] == name].sort_values("q_value", kind="stable")
+        strategy = self.strategies[(self.strategies["zoom"] == zoom) & (self.strategies["population"] == name)]
+        what, checks = self.what[name], self.checker.checks(row)
+        size = f"{wording.counted(row['n_events'], 'event')}, {wording.percent(row['fraction'])}"
+        if name in self.detections:
+            first = next(self.detections[name].itertuples())
+            size = f"{wording.counted(first.n_events, 'event')}, {wording.percent(first.fraction)} of {first.sample}"
+            what = f"{row['signature']}: {like}" if (like := phenotype(first, cell_types(self.level))) else what
+        what += f", mostly from {self.origin(name)}" if zoom else ""
+        folded = list(self.folded_figures(name, self.gates[self.gates["gate_id"].isin(strategy["gate_id"])]))
+        card = Card(
+            name,
+            what,
+            self.facts(row, changes),
+            checks,
+            list(self.figures(row)),
+            self.next_step(row, checks, strategy),
+            folded,
+            "Its markers against its nearest population" + ", and its sorting gates" * (len(folded) > 1),
+        )
+        why = "; ".join(self.reasons(row, changes))
+        row = row | {
+            "zoom": zoom,
+            "what": what,
+            "size": size,
+            "why": why[:1].upper() + why[1:],
+            "verdict": verdict(checks),
+        }
+        q_of_change = min(changed(changes)["q_value"], default=1)
+        return Finding(row | {"q_of_change": q_of_change, "is_detected": name in self.detections}, card)
+
+    def next_step(self, row: dict[str, Any], checks: Sequence[Check], strategy: pd.DataFrame) -> str:
+        file = "/".join(filter(None, ["fcs/populations", self.level.name, f"{file_stem(row['population'])}.fcs"]))
+        exported = f" Its events are in {file}." * bool(self.exports and self.exports.export_fcs and row["rare"])
+        if any(check.result == "flagged" for check in checks):
+            return f"Settle the warning above before you rely on it.{exported}"
+        if (self.level.assignment.answer or {}).get("verdict") == "undecidable":
+            return f"A cut of its zoom is a guess. Add an FMO control, or give that cut yourself.{exported}"
+        if row["population"] in self.detections:
+            return f"Confirm it in a second tube, stained on the same day as a control.{exported}"
+        if strategy.empty:
+            return f"It has too few events to draw gates on. Record more.{exported}"
+        own = strategy.iloc[0]
+        listed = " They are in sorting/." * bool(self.exports)
+        result = f"{wording.percent(own['purity'])} purity and {wording.percent(own['yield'])} yield"
+        if min(np.nan_to_num(own["purity"]), own["yield"]) < USABLE:
+            return f"Gates separate it poorly, with {result}. Sorting it needs another marker.{listed}{exported}"
+        border = "Its border is a cut through a continuum, so check that it is the one you want. " * bool(
+            row["in_continuum"] and "apart" not in row["evidence"]
+        )
+        return f"{border}It can be sorted: its gates give {result}.{listed}{exported}"
+
     def findings(self) -> list[Finding]:
-        return [self.finding(row) for row in self.level.populations.loc[list(self.level.reported)].to_dict("records")]
+        table = self.level.populations
+        is_wanted = table.index.isin(self.level.reported) | table["population"].isin(self.detections)
+        return [self.finding(row) for row in table[is_wanted & (table["n_events"] > 0)].to_dict("records")]

@@ -2,26 +2,27 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from rarecells import wording
 from rarecells.arrays import Array, Mask
-from rarecells.charts.colours import BLUE, INK, VERMILION
+from rarecells.charts.colours import BLUE, INK
 from rarecells.charts.kinds import density
 from rarecells.charts.layout import beside, titled
 from rarecells.charts.svg import Axis, Panel
+from rarecells.flare.report.plots import STRAY_SHARE, highlight, in_raw_units
 from rarecells.flare.results.data import ResultData
 from rarecells.io.cytometry.cleanup.plan import Survey
 from rarecells.io.cytometry.cleanup.steps import Step
-from rarecells.io.cytometry.cleanup.tables import cleanup_cautions
 from rarecells.io.events import Sample, Status
+from rarecells.kernels.transforms import Scale
 from rarecells.report.page import Columns, Figure, Section, Table
 
 SIDE = 140
 SAMPLES_IN_VIEW, MOST_SAMPLES_DRAWN = 2, 24
-STRAY_SHARE = 0.001
 ALWAYS_DRAWN = (Status.DEAD, Status.DEBRIS)
 """Also without a cut, so that the reader can see whether one was missed."""
 TITLES = {
@@ -81,23 +82,31 @@ def plotted(sample: Sample, step: Step, survey: Survey, removed: Mask) -> dict[s
         Status.DEAD: (size, "dye"),
         Status.DOUBLET: ("height" if "size" in events else "position", "width"),
     }.get(step.status, ("size", "side" if "side" in events else "position"))
-    if step.cofactor:
-        labels[pair[1]] += ", asinh"
+    if step.status == Status.DOUBLET and signals.height is not None and "size" in events:
+        pair, labels["height"] = ("size", "height"), sample.channels[signals.height]
     return {name: (labels[name], scaled(name, step, events[name])) for name in pair}
 
 
 def step_plot(sample: Sample, step: Step, survey: Survey, removed: Mask) -> Panel:
     """survey: the events that reach this step. removed: those of them that it took."""
     (x_signal, (x_label, x)), (y_signal, (y_label, y)) = plotted(sample, step, survey, removed).items()
-    panel, drawn = Panel(axis_of(x_label, x), axis_of(y_label, y), SIDE, SIDE), np.isfinite(x) & np.isfinite(y)
+    y_axis = axis_of(y_label, y)
+    if step.cofactor and y_signal in ("dye", "beads"):
+        y_axis = in_raw_units(y_axis, Scale("asinh", partial(scaled, y_signal, step)))
+    panel, drawn = Panel(axis_of(x_label, x), y_axis, SIDE, SIDE), np.isfinite(x) & np.isfinite(y)
     density(panel, x[drawn & ~removed], y[drawn & ~removed])
     if (border := step.border) is None:
         return panel
-    for marked, colour in ((removed, VERMILION), (border.beyond(survey.events) & ~removed, BLUE)):
-        if (marked := marked & drawn).any():
-            panel.dots(x[marked], y[marked], colour, 0.9)
+    highlight(panel, x[drawn & removed], y[drawn & removed])
+    if (spared := border.beyond(survey.events) & ~removed & drawn).any():
+        panel.dots(x[spared], y[spared], BLUE, 0.9)
     limits = scaled(border.y, step, border.limits)
-    if border.y == y_signal:
+    if y_signal == "height":
+        # The border is on the logarithm of area over height.
+        heights = np.linspace(max(panel.y.low, 0), panel.y.high, 40)
+        areas = heights * np.exp(np.interp(heights, border.knots, limits) if len(limits) > 1 else limits[0])
+        panel.line(panel.across(areas), panel.down(heights), INK)
+    elif border.y == y_signal:
         across = [panel.x.low, *border.knots, panel.x.high] if len(limits) > 1 else [panel.x.low] * 2 + [panel.x.high]
         panel.line(panel.across(across), panel.down([limits[0], *limits, limits[-1]]), INK)
     elif step.status != Status.UNSTABLE_FLOW and border.y == x_signal:
@@ -116,7 +125,8 @@ def sample_figures(level: ResultData, number: int) -> Iterator[Figure]:
     left = status != Status.OUTSIDE_GATE
     for step in steps:
         name, removed = step.status.name.lower(), status == step.status
-        note = f"{wording.count(counts[f'n_{name}'])} removed" if step.border else "no cut"
+        n_removed = counts[f"n_{name}"]
+        note = f"{n_removed:,} removed, {wording.percent(n_removed / counts['n_events'])}" if step.border else "no cut"
         panels.append(titled(step_plot(sample, step, survey.within(left), removed[left]), TITLES[name], note))
         left &= ~removed
     yield Figure(f"cleanup_{number + 1}", sample.name, "", beside(*panels))
@@ -137,13 +147,7 @@ def cleanup_note(level: ResultData) -> str:
     counts = table.groupby("step", sort=False)["n_events"].sum()
     parts = [f"{TITLES[str(step)].lower()} {wording.percent(n / n_recorded)}" for step, n in counts.items() if n]
     total = wording.percent(counts.sum() / max(n_recorded, 1))
-    return f"Clean-up removed {total} of the events ({', '.join(parts)}). Shares are of the rest." * bool(parts)
-
-
-def cleanup_notes(level: ResultData) -> list[str]:
-    """For the summary: what was removed, and what may be left."""
-    cautions = cleanup_cautions(level.tables["cleanup"], level.samples)
-    return [each.replace("`", "") for each in (cleanup_note(level), *cautions) if each]
+    return f"Clean-up removed {total} of the recorded events ({', '.join(parts)})." * bool(parts)
 
 
 def cleanup_section(level: ResultData) -> Section:
@@ -159,9 +163,14 @@ def cleanup_section(level: ResultData) -> Section:
         text += (
             " Each sample has its own cuts, and those that lost most come first. A plot shows what the steps before it"
             " leave, of up to 50,000 events. Orange events were removed. Blue ones lie beyond the cut but were kept,"
-            " because their markers set them apart. To keep every event, set clean: false."
+            " because their markers set them apart. To keep every event, set `clean: false`."
         )
     tables = [Table.of("cleanup", step_summary(table, level.tables["samples"]["n_events"].sum()), STEP_COLUMNS)]
-    tables += [Table.of("cleanup_groups", groups, GROUP_COLUMNS)] if len(groups) else []
-    more = f"{wording.counted(len(figures[SAMPLES_IN_VIEW:]), 'more sample')}, of {len(losses):,} in all"
-    return Section("Clean-up", text, figures[:SAMPLES_IN_VIEW], tables, figures[SAMPLES_IN_VIEW:], more)
+    folded = [Table.of("cleanup_groups", groups, GROUP_COLUMNS)] * bool(len(groups))
+    more = [f"The gates of {len(figures) - SAMPLES_IN_VIEW} more of the {len(losses):,} samples."] * (
+        len(figures) > SAMPLES_IN_VIEW
+    )
+    title = " ".join(more + ["The distinct groups of events beyond a cut."] * len(folded))
+    return Section(
+        "Clean-up", text, figures[:SAMPLES_IN_VIEW], tables, figures[SAMPLES_IN_VIEW:], title, folded_tables=folded
+    )

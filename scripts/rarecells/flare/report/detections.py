@@ -1,28 +1,32 @@
 """The verdict on each test sample, for the report's first screen."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pandas as pd
 
 from rarecells import wording
-from rarecells.report.page import Columns, Section, Table
+from rarecells.flare.report.tree import flag_titles
+from rarecells.flare.results.data import ResultData
+from rarecells.report.page import Columns, Point, Section, Table
 
 RESEARCH_USE = "This analysis is for research use only. It is not validated for diagnosis or for choosing treatment."
-SAMPLES_IN_WORDS = 5
+MOST_IN_WORDS = 5
 COLUMNS: Columns = {
     "sample": ("Sample", str),
     "verdict": ("Verdict", str),
     "population": ("Population", str),
     "n_events": ("Events", wording.count),
     "fraction": ("Share", wording.percent),
-    "fraction_of_parent": ("Share of parent", wording.percent),
     "in_controls": ("In the controls", str),
-    "phenotype": ("Nearest normal cells", str),
     "limit_of_detection": ("Limit of detection", wording.percent),
     "limit_of_quantification": ("Limit of quantification", wording.percent),
-    "flags": ("Flags", str),
 }
+
+
+def detections_of(level: ResultData) -> pd.DataFrame:
+    """A table that was read from its file has empty texts where the other has missing ones."""
+    return level.tables["detections"].replace("", None).astype({"detected": "boolean"})
 
 
 def verdict(row: Any) -> str:
@@ -31,12 +35,14 @@ def verdict(row: Any) -> str:
     return "detected" if row.detected else "a normal population has grown" if row.kind == "expanded" else "not detected"
 
 
-def phenotype(row: Any) -> str | None:
+def phenotype(row: Any, what: Mapping[str, str]) -> str | None:
+    """what: each population's cell type, or else its signature."""
     changes = [(word, getattr(row, word)) for word in ("gained", "lost")]
     said = [f"{word} {markers.replace(',', ', ')}" for word, markers in changes if pd.notna(markers) and markers]
     if pd.isna(row.nearest_normal):
         return None
-    return f"like {row.nearest_normal}" + f", but {' and '.join(said)}" * bool(said)
+    like = f"like the normal {row.nearest_normal} ({what[row.nearest_normal]})"
+    return like + f", but it has {' and '.join(said)}" * bool(said)
 
 
 def in_controls(row: Any) -> str | None:
@@ -47,19 +53,26 @@ def in_controls(row: Any) -> str | None:
     )
 
 
-def sentence(row: Any) -> str:
+def point(row: Any, what: Mapping[str, str]) -> Point:
     if row.kind != "expanded" and pd.notna(row.detected) and not row.detected:
-        what = f"{row.population} is not detected" if pd.notna(row.population) else "no new population is detected"
+        outcome = f"{row.population} is not detected" if pd.notna(row.population) else "no new population is detected"
         limit = wording.percent(row.limit_of_detection)
-        return f"In {row.sample}, {what}. Going by its number of events alone, the limit of detection is {limit}."
+        return Point(
+            f"{row.sample}: {outcome}.",
+            f"One below {limit} of its events would be missed. So may a larger one that is close to normal.",
+        )
     if pd.isna(row.population):
-        return f"{row.sample} has no verdict ({row.note})."
-    facts = [f"{wording.counted(row.n_events, 'event')}, {wording.percent(row.fraction)}", phenotype(row)]
-    facts += [f"in the controls: {found}" if (found := in_controls(row)) else None]
-    flags = [flag for flag in row.flags.split(",") if flag not in ("", "new")] if pd.notna(row.flags) else []
-    facts += [f"flagged {', '.join(flags)}" if flags else None]
-    what = "has grown" if row.kind == "expanded" else "is a candidate only" if pd.isna(row.detected) else "is detected"
-    return f"In {row.sample}, {row.population} {what} ({'; '.join(filter(None, facts))})."
+        return Point(f"{row.sample} has no verdict.", f"It is {row.note}.")
+    outcome = "is a candidate only" if pd.isna(row.detected) else "is detected"
+    outcome = "is normal, but more frequent than in any control" if row.kind == "expanded" else outcome
+    text = f"{wording.counted(row.n_events, 'event')}, {wording.percent(row.fraction)} of the sample"
+    text += f"; in the controls: {found}." if (found := in_controls(row)) else "."
+    text += f" It is {phenotype(row, what) or what[row.population]}."
+    flags = [each for each in flag_titles(row.flags) if each != "new"] if pd.notna(row.flags) else []
+    return Point(
+        f"{row.sample}: {row.population} {outcome}.",
+        text + f" ⚠ It may be an artefact: {', '.join(flags)}." * bool(flags),
+    )
 
 
 def detection_headline(detections: pd.DataFrame) -> str:
@@ -74,33 +87,36 @@ def detection_headline(detections: pd.DataFrame) -> str:
         said = f"An abnormal population is detected in {judged.sum()} of {n_samples} test samples"
     is_odd = (detections["kind"] == "expanded") | detections["note"].notna()
     if n_doubtful := len(set(detections["sample"][is_odd]).difference(judged.index[judged])):
-        which = "it" if n_samples == 1 else f"{n_doubtful} without one"
-        said += f", but {which} {'needs' if n_doubtful == 1 else 'need'} a closer look"
+        which = ", but it" if n_samples == 1 else f", and {n_doubtful} {'other ' * bool(judged.any())}".rstrip()
+        said += f"{which} {'needs' if n_doubtful == 1 else 'need'} a closer look"
     return f"{said}. "
 
 
-def detection_notes(detections: pd.DataFrame) -> Iterator[str]:
+def detection_points(detections: pd.DataFrame, what: Mapping[str, str]) -> Iterator[Point]:
     if detections.empty:
         return
-    if detections["sample"].nunique() <= SAMPLES_IN_WORDS:
-        yield from map(sentence, detections.itertuples())
+    told = detections.sort_values("detected", ascending=False, kind="stable")
+    yield from (point(row, what) for row in told[:MOST_IN_WORDS].itertuples())
+    if len(told) > MOST_IN_WORDS:
+        yield Point("", f"The table under Test samples has {len(told) - MOST_IN_WORDS} more results.")
     for note, samples in detections.dropna(subset="detected").groupby("note", sort=False)["sample"]:
-        yield f"Caution for {', '.join(samples.unique())}: {note}."
+        yield Point("", f"⚠ Caution for {', '.join(samples.unique())}: {note}.")
+    trust = ""
     if pd.notna(rate := detections["error_rate"].max()):
         controls = wording.counted(detections["n_controls"].max(), "control")
-        yield f"With {controls}, up to {rate:.0%} of normal donors like them get a false detection."
+        trust = f"With {controls}, up to {rate:.0%} of normal donors like them get a false detection. "
     elif not detections["n_controls"].any():
-        yield "The model is uncalibrated, so normal donors may get candidates too. Train it on two or more controls."
-    yield RESEARCH_USE
+        trust = "The model is uncalibrated, so normal donors may get candidates too. Train it on two or more controls. "
+    yield Point("", trust + RESEARCH_USE)
 
 
 def detection_sections(detections: pd.DataFrame) -> list[Section]:
     if detections.empty:
         return []
-    said = {each.__name__: list(map(each, detections.itertuples())) for each in (verdict, phenotype, in_controls)}
+    said = {each.__name__: list(map(each, detections.itertuples())) for each in (verdict, in_controls)}
     text = (
         "The limits are not measured. They are 20 and 50 events, by clinical convention, and 3 to detect a followed "
         "clone; or more, if the controls have such events. A clone that differs little from normal cells needs more. "
-        "detection_limit: true measures how many, by planting clones in the test samples."
+        "`detection_limit: true` measures how many, by planting clones in the test samples."
     )
     return [Section("Test samples", text, tables=[Table.of("detections", detections.assign(**said), COLUMNS)])]

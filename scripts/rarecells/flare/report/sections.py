@@ -1,52 +1,45 @@
 """The sections of FLARE's report that come from its tables alone."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from rarecells import wording
-from rarecells.charts.colours import BLUE_TO_RED, BLUES, VIRIDIS, Ramp
-from rarecells.charts.kinds import Block, curves, heat_map
-from rarecells.charts.svg import Axis, Drawing
+from rarecells.charts.colours import BLUE_TO_RED, BLUES, CATEGORIES, VIRIDIS, Ramp, shades_of
+from rarecells.charts.kinds import Block, curves, density, heat_map
+from rarecells.charts.svg import Axis, Drawing, Panel
 from rarecells.flare.populations.tables import RISE_LOG2_FOLD_CHANGE, RISE_Q_VALUE
+from rarecells.flare.report.cards import LevelCards
+from rarecells.flare.report.checks import detector_words, saturations
+from rarecells.flare.report.plots import SIDE, EventPlots, quantiles_of, separation
+from rarecells.flare.report.tree import main_groups, populations_under
 from rarecells.flare.results.data import ResultData
-from rarecells.io.cytometry.choices import Choice, channel_choices, scale_words, spillover_words
-from rarecells.io.events import Sample
+from rarecells.report.changes import change_table, changed, contrast_names, fold_words
 from rarecells.report.page import Columns, Figure, Section, Table
 
 MOST_HOVERED = 6000
 MATERIAL_GAIN = 0.1
 """In the bound for each event: a likelihood that still rises by 10% with each update."""
-CONTRAST_COLUMNS: Columns = {
-    "population": ("Population", str),
-    "condition": ("Condition", str),
-    "reference": ("Reference", str),
-    "fraction_condition": ("Share in condition", wording.percent),
-    "fraction_reference": ("Share in reference", wording.percent),
-    "log2_fold_change": ("log2 fold change", wording.signed),
-    "q_value": ("q-value", wording.q_value),
-    "note": ("Note", str),
-}
+MOST_CHANGES_DRAWN = 3
+MOST_BY_SAMPLE = 24
+MOST_COLOURED = 150_000
+BRANCH_COLOURS = CATEGORIES[1:]
+"""Without vermilion, which marks a finding."""
 SAMPLE_COLUMNS: Columns = {
     "sample": ("Sample", str),
-    "role": ("Role", str),
-    "condition": ("Condition", str),
+    "group": ("Group", str),
     "n_events": ("Recorded", wording.count),
-    "n_not_finite": ("Not finite", wording.count),
-    "n_absurd": ("Impossible value", wording.count),
+    "n_invalid": ("Impossible value", wording.count),
     "n_outside_gate": ("Outside the gate", wording.count),
     "n_cleaned": ("Removed by clean-up", wording.count),
     "n_outlier": ("Outliers", wording.count),
-    "n_assigned": ("Assigned", wording.count),
+    "n_assigned": ("In a population", wording.count),
     "n_at_margin": ("Saturated", wording.count),
-}
-CHANNEL_COLUMNS: Columns = {
-    "channel": ("Channel", str),
-    "is_used": ("Use", lambda is_used: "marker" if is_used else "left out"),
-    "reason": ("Why", lambda reason: reason.replace("`", "")),
-    "scale": ("Scale", str),
+    "detectors": ("On the detector", str),
 }
 
 
@@ -82,18 +75,45 @@ def population_section(levels: Sequence[ResultData]) -> Section:
         span = np.maximum(high - low, 1e-9)
         drawing = heat_map(Block(values, (values - low) / span, ramp), share_block(level, values.index))
         figures.append(figure(level, "populations", "Markers and abundance by sample", "", drawing))
-        for name, rows in level.tables["medians"].groupby("sample", sort=False) if len(level.samples) > 1 else ():
+        is_drawn = 1 < len(level.samples) <= MOST_BY_SAMPLE
+        for name, rows in level.tables["medians"].groupby("sample", sort=False) if is_drawn else ():
             own = rows.set_index("population").loc[values.index, values.columns]
             drawing = heat_map(Block(own, (own - low) / span, ramp, None))
             by_sample.append(figure(level, f"markers_in_{name}", str(name), "", drawing))
     text = "Median markers, each scaled from its lowest population to its highest. A blank is a population's absence."
-    return Section("Populations", text, figures, folded=by_sample, folded_title="The markers in each sample")
+    return Section(
+        "Markers of every population", text, figures, folded=by_sample, folded_title="The markers in each sample"
+    )
 
 
-def change_figure(level: ResultData) -> Iterator[Figure]:
+def branch_figures(plots: EventPlots) -> list[Figure]:
+    """The largest branches of the tree, each in its own colour, on the markers that best tell them apart."""
+    level, values = plots.levels[0], plots.gated.values
+    tree, members, step = level.tables["tree"], plots.members[""], len(values.T) // MOST_COLOURED + 1
+    leaves = {each: populations_under(tree, each) or [each] for each in main_groups(level, len(BRANCH_COLOURS))}
+    drawn = {
+        name: np.concatenate([members[each][::step] for each in own])
+        for name, own in leaves.items()
+        if set(own) <= set(members)
+    }
+    if len(drawn) < 2 or len(values) < 2:
+        return []
+    quantiles = [quantiles_of(values[:, events]) for events in drawn.values()]
+    apart = np.array([separation(*pair) for pair in combinations(quantiles, 2)])
+    order = np.argsort(-apart.sum(axis=0), kind="stable").tolist()[:4]
+    legend, figures = dict(zip(drawn, BRANCH_COLOURS, strict=False)), []
+    for number, (x, y) in enumerate(pairs := list(zip(order[::2], order[1::2], strict=False)), 1):
+        panel = Panel(plots.axes[x], plots.axes[y], SIDE, SIDE, legend if number == len(pairs) else None)
+        for name, events in drawn.items():
+            density(panel, values[x, events], values[y, events], stops=shades_of(legend[name]))
+        figures.append(Figure(f"branches_{number}", "Main branches", "", panel))
+    return figures
+
+
+def change_heat_map(level: ResultData) -> Iterator[Figure]:
     table, ranks = level.tables["contrasts"], 100 * typical_values(level).rank(pct=True)
     table = table[table["population"].isin(ranks.index)]
-    table = table.assign(contrast=table["condition"] + " / " + table["reference"])
+    table = table.assign(contrast=contrast_names(table))
     changed = table[(table["log2_fold_change"].abs() > RISE_LOG2_FOLD_CHANGE) | (table["q_value"] <= RISE_Q_VALUE)]
     if len(names := pd.Index(changed.sort_values("log2_fold_change", ascending=False)["population"].unique())):
         changes = table.pivot_table("log2_fold_change", "population", "contrast").loc[names]
@@ -101,19 +121,36 @@ def change_figure(level: ResultData) -> Iterator[Figure]:
         drawing = heat_map(
             Block(ranks.loc[names], ranks.loc[names], Ramp("Marker, percentile", VIRIDIS, 0, 100)),
             share_block(level, names),
-            Block(changes, changes, Ramp("log2 fold change", BLUE_TO_RED, -most, most), wording.signed),
+            Block(changes, changes, Ramp("log2 fold change", BLUE_TO_RED, -most, most), fold_words),
         )
-        caption = f"more than twofold, or at q ≤ {RISE_Q_VALUE}. Markers are ranked among all populations."
-        yield figure(level, "changes", "Populations that change", caption, drawing)
+        caption = f"more than twofold, whether or not by chance, or at q ≤ {RISE_Q_VALUE}."
+        yield figure(level, "changes", "Populations that differ", caption, drawing)
 
 
-def change_sections(levels: Sequence[ResultData]) -> list[Section]:
-    if levels[0].tables["contrasts"].empty:
+def change_sections(cards: LevelCards, have_cards: Sequence[str]) -> list[Section]:
+    """The strongest changes that have no card are drawn here."""
+    level, table = cards.level, cards.level.tables["contrasts"]
+    if table.empty:
         return []
-    table = pd.concat([level.tables["contrasts"] for level in levels]).replace({"note": {"": None}})
-    figures = [each for level in levels for each in change_figure(level)]
-    text = "Between conditions, with the biological replicate as the unit."
-    return [Section("Changes", text, figures, [Table.of("contrasts", table, CONTRAST_COLUMNS)])]
+    found, rows = changed(table), level.populations.set_index("population", drop=False)
+    others = [name for name in found["population"].unique() if name not in have_cards][:MOST_CHANGES_DRAWN]
+    figures = [
+        replace(each, title=name, caption=each.title)
+        for name in others
+        for each in cards.figures(rows.loc[name].to_dict())
+    ]
+    text = "In frequency. A share is the mean over the replicates, and the fold change allows for batches and pairs."
+    return [
+        Section(
+            "Changes",
+            text + " No population changed clearly." * bool(found.empty and table["q_value"].notna().any()),
+            figures,
+            [change_table("changed", found, cards.what)] * (not found.empty),
+            list(change_heat_map(level)),
+            "The comparison of every population",
+            folded_tables=[change_table("contrasts", table, cards.what)],
+        )
+    ]
 
 
 def training_words(bounds: NDArray[np.floating]) -> str:
@@ -135,22 +172,17 @@ def convergence_section(levels: Sequence[ResultData]) -> Section:
     return Section("Convergence", "The variational bound, at each update of the full model on every event.", figures)
 
 
-def channel_section(samples: Sequence[Sample]) -> Section:
-    choices = pd.DataFrame(channel_choices(samples), columns=list(Choice._fields))
-    text = (
-        f"The model uses {choices['is_used'].sum()} of the {wording.counted(len(choices), 'channel')}. "
-        f"{scale_words(samples)} {spillover_words(samples)} "
-        "The config's panel, markers, transform and compensate change these choices."
-    )
-    return Section("Channels", text, tables=[Table.of("channels", choices, CHANNEL_COLUMNS)])
-
-
 def exclusion_section(level: ResultData) -> Section:
-    samples = level.tables["samples"].replace({"condition": {"": None}})
+    samples = level.tables["samples"].copy()
+    samples["group"] = samples["condition"].replace("", None).fillna(samples["role"])
+    samples["n_invalid"] = samples["n_not_finite"] + samples["n_absurd"]
+    samples["detectors"] = [
+        detector_words(saturations(level, each, level.labels(each.name)["at_margin"])) or None for each in level.samples
+    ]
     samples["n_cleaned"] = samples["sample"].map(level.tables["cleanup"].groupby("sample")["n_events"].sum())
     n_events, n_assigned = samples["n_events"].sum(), samples["n_assigned"].sum()
     text = (
         f"{n_events - n_assigned:,} of the {n_events:,} recorded events are in no population. "
         "Saturated events are assigned, but do not shape the model."
     )
-    return Section("Excluded", text, tables=[Table.of("samples", samples, SAMPLE_COLUMNS)])
+    return Section("Events of each sample", text, tables=[Table.of("samples", samples, SAMPLE_COLUMNS)])

@@ -1,27 +1,29 @@
 """What the report says of each zoom: its answer, and each cut on the plot that a cytometrist would draw it on."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from rarecells import composition, wording
 from rarecells.arrays import Array, Indices
-from rarecells.charts.colours import BLUE, INK, MUTED, VERMILION
-from rarecells.charts.kinds import MOST_SAMPLES_DRAWN, density, sample_intervals
-from rarecells.charts.svg import Axis, Drawing, Panel
+from rarecells.charts.colours import INK
+from rarecells.charts.kinds import density
+from rarecells.charts.svg import Axis, Panel
 from rarecells.flare.populations.levels import Yardstick
-from rarecells.flare.report.plots import SIDE, in_raw_units, some_of
-from rarecells.flare.report.sections import figure
+from rarecells.flare.report.cards import LevelCards
+from rarecells.flare.report.plots import SIDE, Groups, highlight, in_raw_units, some_of
+from rarecells.flare.report.tree import tree_root
 from rarecells.flare.results.data import ResultData
 from rarecells.flare.zoom.columns import Column, GatedRows
 from rarecells.flare.zoom.matches import total_name
 from rarecells.options.flare import ZoomOptions
-from rarecells.report.page import Columns, Figure, Section, Table
+from rarecells.report.changes import change_table, change_words
+from rarecells.report.page import Card, Columns, Figure, Point, Section, Table
 
 HISTOGRAM_BINS = 90
 MATCH_COLUMNS: Columns = {
-    "zoom": ("Zoom", str),
     "sample": ("Sample", str),
     "verdict": ("Verdict", str),
     "n_events": ("Events", wording.count),
@@ -31,16 +33,6 @@ MATCH_COLUMNS: Columns = {
     "fraction_of_parent": ("Share of parent", wording.percent),
     "background": ("Background", wording.rounded),
     "limit_of_blank": ("Limit of blank", wording.count),
-}
-CUT_COLUMNS: Columns = {
-    "zoom": ("Zoom", str),
-    "marker": ("Marker", str),
-    "level": ("Level", str),
-    "low_raw": ("From", wording.rounded),
-    "high_raw": ("To", wording.rounded),
-    "basis": ("Basis", str),
-    "evidence": ("Evidence", str),
-    "n_events_left": ("Events left", wording.count),
 }
 
 
@@ -52,61 +44,41 @@ def region_words(zoom: ZoomOptions) -> str:
     return ", ".join(zoom.populations or [f"increased in {zoom.increased_in}"])
 
 
-def answer_notes(levels: Sequence[ResultData]) -> Iterator[str]:
-    """A sentence for each zoom by signature, and one for each contrast of its total."""
-    for level in levels:
-        if not (level.region and level.region.signature and level.assignment.answer):
-            continue
-        is_stained, cuts = [not sample.is_control for sample in level.samples], level.tables["cuts"]
-        matches, total = level.tables["matches"][is_stained], level.tables["samples"]["n_gated"][is_stained].sum()
-        n_events, verdict = matches["n_events"].sum(), level.assignment.answer["verdict"]
-        found = (
-            f"{wording.counted(n_events, 'event')}, {wording.interval(*composition.share_interval(n_events, total))}"
+def zoom_points(cards: LevelCards) -> Iterator[Point]:
+    """How many events match, and how that differs between conditions."""
+    level, answer = cards.level, cards.level.assignment.answer
+    assert level.region
+    matches = level.tables["matches"][[not sample.is_control for sample in level.samples]]
+    n_events, total = matches["n_events"].sum(), len(cards.plots.gated.values.T)
+    asked = f"Zoom {level.name} ({region_words(level.region)})"
+    found = f"{wording.counted(n_events, 'event')}, {wording.interval(*composition.share_interval(n_events, total))}"
+    if not (level.region.signature and answer):
+        yield Point(
+            f"{asked}:", f"{found}, were analysed anew, and hold {wording.counted(len(level.findings), 'finding')}."
         )
-        if verdict == "absent":
-            found = f"absent. At most {wording.percent(cuts['upper_limit'].iloc[-1])} of the events have it (95% limit)"
-        elif verdict == "undecidable":
-            guessed = " and ".join(cuts["marker"][cuts["evidence"] == "none"]) or "a marker of the zoom above"
-            found = f"undecidable. {found}, pass the cuts, but no valley or control shows where to cut {guessed}"
-        else:
-            n_present = (matches["verdict"] == "present").sum()
-            found = f"present{f' in {n_present} of {len(matches)} samples' * (len(matches) > 1)}, with {found}"
-        yield f"Zoom {level.name} looked for {region_words(level.region)}: {found}."
-        contrasts = level.tables["contrasts"]
-        for row in contrasts[(contrasts["population"] == total_name(level.name)) & (n_events > 0)].itertuples():
-            test = "no test is possible" if pd.isna(row.q_value) else f"q {wording.q_value(row.q_value)}"
-            change = wording.signed(row.log2_fold_change)
-            test += ", on a guessed cut" * (verdict == "undecidable")
-            yield f"In {row.condition} against {row.reference}, their log2 fold change is {change} ({test})."
+        return
+    cuts, verdict = level.tables["cuts"], answer["verdict"]
+    if verdict == "absent":
+        text = f"At most {wording.percent(cuts['upper_limit'].iloc[-1])} of the events have it (95% limit)."
+    elif verdict == "undecidable":
+        guessed = " and ".join(cuts["marker"][cuts["evidence"] == "none"]) or "a marker of the zoom above"
+        text = f"{found}, pass the cuts, but no valley or control shows where to cut {guessed}."
+    else:
+        n_present = (matches["verdict"] == "present").sum()
+        text = f"{found}." + f" {n_present} of {len(matches)} samples have more than background." * (len(matches) > 1)
+    contrasts = level.tables["contrasts"]
+    for row in contrasts[(contrasts["population"] == total_name(level.name)) & (n_events > 0)].to_dict("records"):
+        words = change_words(row) + ", on a guessed cut" * (verdict == "undecidable")
+        caution = cards.checker.confounded.get((row["condition"], row["reference"]))
+        text += f" {words[0].upper()}{words[1:]}." + f" ⚠ {caution}." * bool(caution)
+    yield Point(f"{asked}: {verdict}.", text)
 
 
-def tree_figure(levels: Sequence[ResultData]) -> Figure:
-    regions = {level.name: level.region for level in levels if level.region}
-    drawing, by_name = Drawing(700, 54 * len(levels)), {level.name: level for level in levels}
-
-    def draw(name: str, x: float, y: float) -> float:
-        """The zoom and those below it. Returns where the next one goes."""
-        populations, next_y = by_name[name].populations, y + 54
-        counted = by_name[name].tables["matches"].query("role in ('train', 'test')") if name else populations
-        sizes = wording.counted(counted["n_events"].sum(), "event"), wording.counted(len(populations), "population")
-        drawing.text(x + 12, y, name or "All events", font_weight="bold", font_size=13)
-        drawing.text(x + 12, y + 15, " in ".join(sizes))
-        drawing.text(x + 12, y + 29, region_words(regions[name]) if name else "", fill=MUTED)
-        for child in (child for child, zoom in regions.items() if (zoom.parent or "") == name):
-            drawing.line([x, x, x + 30], [y, next_y, next_y])
-            next_y = draw(child, x + 30, next_y)
-        drawing.add("circle", cx=x, cy=y, r=5, fill=BLUE)
-        return next_y
-
-    draw("", 8, 10)
-    return Figure("zoom_tree", "Zoom tree", "", drawing)
-
-
-def cut_panel(x: Axis, y: Axis | None, values: Sequence[Array], matching: Sequence[Array]) -> Panel:
-    """The density of `values` under the `matching` events. Both have an array for each axis; one gives a histogram."""
+def cut_panel(x: Axis, y: Axis | None, values: Sequence[Array], passing: Sequence[Array]) -> Panel:
+    """The density of `values` under the `passing` events. Both have an array for each axis; one gives a histogram."""
     if y:
         panel = density(Panel(x, y, SIDE, SIDE), values[0], values[1])
-        panel.dots(matching[0], matching[1], VERMILION, 1.6 if len(matching[0]) < 200 else 0.9)
+        highlight(panel, passing[0], passing[1])
         return panel
     heights = np.sqrt(np.bincount(x.bins(values[0], HISTOGRAM_BINS), minlength=HISTOGRAM_BINS))
     panel = Panel(x, Axis("Events, by their root", 0, 1.05 * heights.max(initial=1), {}), SIDE, SIDE)
@@ -114,59 +86,81 @@ def cut_panel(x: Axis, y: Axis | None, values: Sequence[Array], matching: Sequen
     return panel
 
 
-def cut_figures(level: ResultData, parent: ResultData) -> Iterator[Figure]:
+def cut_words(row: dict[Any, Any]) -> str:
+    ends = {"above": row["low_raw"], "below": row["high_raw"]}
+    where = " and ".join(f"{side} {float(f'{end:.3g}'):,g}" for side, end in ends.items() if np.isfinite(end))
+    remark = {"none": ", a guess", "only background": "; only background passes"}.get(row["evidence"], "")
+    basis = "as you gave it" if row["basis"] == "given" else f"by {row['basis']}"
+    left = wording.counted(row["n_events_left"], "event")
+    return f"{', '.join(filter(None, [where, basis]))}{remark}. It leaves {left}."
+
+
+def cut_figures(level: ResultData, parent: ResultData, groups: Groups) -> Iterator[Figure]:
     """Each cut over the events that those before it leave, against the marker before it."""
     cuts, sample, events = level.tables["cuts"], level.samples[0], GatedRows.of(parent.assignment, level.samples)
     given, yardstick = list(cuts["marker"][cuts["basis"] == "given"]), Yardstick.of(level.assignment, level.samples)
-    columns, is_stained = events.columns(list(cuts["marker"]), yardstick, given), events.is_stained
-    left = events.from_files(parent.assignment.in_region()) & is_stained
-    matching = some_of(np.flatnonzero(events.from_files(level.assignment.in_region()) & is_stained))
-    everything = some_of(np.flatnonzero(is_stained))
+    stained = events.is_stained
+    columns = events.columns(list(cuts["marker"]), yardstick, given)
+    columns = {name: replace(column, values=column.values[stained]) for name, column in columns.items()}
+    left, matching = (
+        np.flatnonzero(events.from_files(each.assignment.in_region())[stained]) for each in (parent, level)
+    )
+    spanned = [some_of(rows) for rows in (np.arange(np.count_nonzero(stained)), matching) if len(rows)]
 
     def shown(column: Column, rows: Indices) -> Array:
         return np.nan_to_num(column.transformed(column.values[rows]))
 
     def axis(column: Column) -> Axis:
-        ends = [np.quantile(shown(column, rows), [0.001, 0.999]) for rows in (everything, matching) if len(rows)]
+        ends = [np.quantile(shown(column, rows), [0.001, 0.999]) for rows in spanned]
         own = cuts.loc[cuts["marker"] == column.name, ["low", "high"]].to_numpy(float).ravel()
         scale = sample.scales.get(sample.channel_index(column.name, key="signature"))
         return in_raw_units(Axis.linear(column.name, np.concatenate([*ends, own])), scale)
 
+    def cut_figure(number: int, row: dict[Any, Any], before: Indices, after: Indices) -> Figure:
+        names = dict.fromkeys([row["marker"], cuts["marker"].iloc[abs(number - 1) % len(cuts)]])
+        drawn, reaching, passing = [columns[name] for name in names], groups.split(before), groups.split(after)
+        x, y, *_ = *map(axis, drawn), None
+
+        def draw(name: str, is_first: bool) -> tuple[Panel, str]:
+            assert x
+            layers = ([shown(each, some_of(rows[name])) for each in drawn] for rows in (reaching, passing))
+            panel = cut_panel(x, replace(y, label="", ticks={}) if y and not is_first else y, *layers)
+            style = {"stroke_dasharray": "4 3"} if row["evidence"] == "none" else {}
+            for at in panel.across([bound for bound in (row["low"], row["high"]) if np.isfinite(bound)]):
+                panel.line([at, at], [panel.top, panel.top + SIDE], INK, stroke_width=1.3, **style)
+            n_reaching = len(reaching[name])
+            return panel, f"{wording.percent(len(passing[name]) / max(n_reaching, 1))} of {n_reaching:,}"
+
+        title = f"{number + 1}. {row['marker']} {row['level']}"
+        return Figure(f"zoom_{level.name}_cut{number + 1}", title, cut_words(row), groups.row(passing, draw))
+
     for number, row in enumerate(cuts.to_dict("records")):
-        drawn = [
-            columns[name] for name in dict.fromkeys([row["marker"], cuts["marker"].iloc[abs(number - 1) % len(cuts)]])
-        ]
-        x, *y = map(axis, drawn)
-        layers = ([shown(each, rows) for each in drawn] for rows in (some_of(np.flatnonzero(left)), matching))
-        panel = cut_panel(x, y[0] if y else None, *layers)
-        style = {"stroke_dasharray": "4 3"} if row["evidence"] == "none" else {}
-        for at in panel.across([bound for bound in (row["low"], row["high"]) if np.isfinite(bound)]):
-            panel.line([at, at], [panel.top, panel.top + SIDE], INK, stroke_width=1.3, **style)
-        remark = {"none": ", a guess", "only background": "; only background passes"}.get(row["evidence"], "")
-        caption = f"by {row['basis']}{remark}. It leaves {wording.counted(row['n_events_left'], 'event')}."
-        yield figure(level, f"cut{number + 1}", f"{number + 1}. {row['marker']} {row['level']}", caption, panel)
-        low, high = drawn[0].standard(np.nan_to_num([row["low"], row["high"]], nan=np.inf).tolist())
-        left &= (drawn[0].values >= (-np.inf if np.isinf(low) else low)) & (drawn[0].values <= high)
+        column = columns[row["marker"]]
+        low, high = column.standard(np.nan_to_num([row["low"], row["high"]], nan=np.inf).tolist())
+        values = column.values[left]
+        before, left = left, left[(values >= (-np.inf if np.isinf(low) else low)) & (values <= high)]
+        yield cut_figure(number, row, before, left)
 
 
-def zoom_sections(levels: Sequence[ResultData]) -> list[Section]:
-    if not (zooms := [(level, level.region) for level in levels if level.region]):
-        return []
-    by_name, figures = {level.name: level for level in levels}, [tree_figure(levels)]
-    for level, region in zooms:
-        if "cuts" in level.tables:
-            figures += cut_figures(level, by_name[region.parent or ""])
-            if 1 < len(level.samples) <= MOST_SAMPLES_DRAWN:
-                conditions = level.tables["samples"].set_index("sample")["condition"]
-                drawing = sample_intervals(level.tables["matches"], "n_events", conditions)
-                figures.append(figure(level, "matches", "Matching events", "with 95% intervals.", drawing))
-    tables = [
-        Table.of(name, pd.concat(parts), columns)
-        for name, columns in (("matches", MATCH_COLUMNS), ("cuts", CUT_COLUMNS))
-        if (parts := [level.tables[name].assign(zoom=level.name) for level, _ in zooms if name in level.tables])
-    ]
-    text = (
-        "Each cut is drawn over the events that those before it leave, with the matching events in red. Values are in "
-        "the instrument's units, after each sample's staining is aligned. A dashed cut is a guess."
+def zoom_section(cards: LevelCards, levels: Sequence[ResultData], own: Sequence[Card]) -> Section:
+    level, groups, total = cards.level, cards.plots.by_role, len(cards.plots.gated.values.T)
+    assert level.region
+    [parent] = (each for each in levels if each.name == (level.region.parent or ""))
+    text = f"You asked for {region_words(level.region)}" + f", within the zoom {parent.name}" * bool(parent.name) + "."
+    figures, matches, tables = list[Figure](), level.tables["matches"], []
+    if "cuts" in level.tables:
+        figures += cut_figures(level, parent, groups)
+        tables.append(Table.of(f"matches-{level.name}", matches, MATCH_COLUMNS))
+        text += (
+            " Each cut is drawn over the events that those before it leave, and those that pass it are orange. Values "
+            "are in the instrument's units, after each sample's staining is aligned. A dashed cut is a guess."
+        )
+    figures += groups.sample_figure(f"zoom_{level.name}_matches", matches)
+    if not (contrasts := level.tables["contrasts"]).empty:
+        tables.append(change_table(f"contrasts-{level.name}", contrasts, cards.what))
+    n_events = matches["n_events"][[not each.is_control for each in level.samples]].sum()
+    tree = [tree_root(level, f"All events of {level.name}", n_events, total)]
+    title = " and ".join(["Tables"] * bool(tables) + ["a card for each population"] * bool(own)).capitalize()
+    return Section(
+        f"Zoom {level.name}", text, figures, folded_title=title, folded_tables=tables, folded_cards=own, tree=tree
     )
-    return [Section("Zooms", text, figures, tables)]

@@ -1,0 +1,102 @@
+"""The artefact checks of a population, with what the flags alone do not say."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from rarecells.arrays import Mask
+from rarecells.flare.populations.batches import testable_layout
+from rarecells.flare.populations.flags import possible_checks
+from rarecells.flare.results.data import ResultData
+from rarecells.flare.results.gated import blocks_of
+from rarecells.io.events import Sample, Status
+from rarecells.report.changes import changed
+from rarecells.report.checks import checks_of
+from rarecells.report.page import Check
+
+LEAST_NAMED = 0.2
+"""A detector is named if it saturates at least this share as often as the worst one."""
+
+
+def saturations(level: ResultData, sample: Sample, chosen: Mask) -> Counter[str]:
+    """By detector, how many of the sample's `chosen` events are at the top of its range."""
+    counts, columns = Counter[str](), list(sample.ceilings)
+    top, size = sample.cleanup.step(Status.OFF_SCALE).border, sample.cleanup.signals.size
+    names = {sample.compensation.detectors[index]: str(each) for index, each in enumerate(sample.compensation.channels)}
+    at_margin = level.labels(sample.name)["at_margin"] & chosen
+    for start, stop in blocks_of(sample):
+        if at_margin[start:stop].any():
+            stored = sample.recording.read(start, stop, columns)[:, at_margin[start:stop]]
+            for column, values in zip(columns, stored, strict=True):
+                counts[names[column]] += int((values >= sample.ceilings[column]).sum())
+        if top and size is not None and chosen[start:stop].any():
+            is_beyond = top.beyond(sample.read_signals(start, stop))
+            counts[sample.channels[size]] += int(is_beyond[chosen[start:stop]].sum())
+    return +counts
+
+
+def detector_words(counts: Counter[str]) -> str:
+    return ", ".join(name for name, count in counts.most_common() if count >= LEAST_NAMED * max(counts.values()))
+
+
+@dataclass(frozen=True)
+class Checker:
+    level: ResultData
+
+    @cached_property
+    def stained(self) -> list[Sample]:
+        n_gated = self.level.tables["samples"]["n_gated"]
+        return [each for each, n in zip(self.level.samples, n_gated, strict=True) if n and not each.is_control]
+
+    @cached_property
+    def design(self) -> pd.DataFrame:
+        return self.level.tables["samples"].set_index("sample").loc[[each.name for each in self.stained]]
+
+    @cached_property
+    def untested(self) -> list[str]:
+        tested = possible_checks(self.stained) | {
+            "batch": testable_layout(self.design),
+            "one-sample": len(self.stained) > 1,
+        }
+        return [name for name in tested if not tested[name]]
+
+    def confounding(self, condition: str, reference: str) -> str | None:
+        """How two conditions were kept apart in the laboratory. Empty if they were not, and None if that is unknown."""
+        dates = pd.Series([each.recording.keywords.get("$DATE", "") for each in self.stained], self.design.index)
+        is_compared = self.design["condition"].isin([condition, reference])
+        batches = self.design["batch"].fillna("")[is_compared]
+        runs, apart = (batches, "in different batches") if batches.any() else (dates[is_compared], "on different days")
+        if not (len(runs) and runs.all()):
+            return None
+        is_mixed = (self.design["condition"][is_compared].groupby(runs).nunique() > 1).any()
+        # A run for each sample is part of the spread between replicates, which the test allows for.
+        if is_mixed or 2 * runs.nunique() > len(runs):
+            return ""
+        return f"{condition} and {reference} were measured {apart}"
+
+    @cached_property
+    def confounded(self) -> dict[tuple[str, str], str | None]:
+        return {(first, second): self.confounding(first, second) for first, second in self.level.options.contrasts}
+
+    def detectors(self, population: str) -> str:
+        row = list(self.level.populations["population"]).index(population)
+        parts = (saturations(self.level, each, self.level.codes(each.name) == row) for each in self.stained)
+        return detector_words(sum(parts, Counter()))
+
+    def checks(self, row: Mapping[Any, Any]) -> list[Check]:
+        """row: of populations.tsv. Being new is evidence, and no check. Only a change can be confounded."""
+        flags, contrasts = [flag for flag in row["flags"].split(",") if flag != "new"], self.level.tables["contrasts"]
+        own = changed(contrasts[contrasts["population"] == row["population"]])
+        reasons = [self.confounded.get(pair) for pair in zip(own["condition"], own["reference"], strict=True)]
+        measured = {"confounded": "; ".join(filter(None, reasons))}
+        measured["margin"] = self.detectors(row["population"]) if "margin" in flags else ""
+        if "one-sample" in flags:
+            abundance = self.level.tables["abundance"].set_index("sample").loc[self.design.index]
+            measured["one-sample"] = str(abundance["n_events"][abundance["population"] == row["population"]].idxmax())
+        untested = self.untested + ["confounded"] * (None in reasons)
+        irrelevant = ["confounded"] * (not reasons) + ["one-sample"] * ("new" in row["evidence"])
+        return checks_of("flare", flags + ["confounded"] * any(reasons), measured, untested, irrelevant)
