@@ -140,7 +140,7 @@ def test_a_zoom_is_labelled_with_what_was_asked_for_and_marks_those_events(run, 
         100 * matches.sum(), rel=5e-3
     )
     signatures = page.locator("#zoom-stem article header span").all_text_contents()
-    assert signatures and all(f"{marker}+" in each for each in signatures)
+    assert set(re.findall(rf"{marker}(\+|-|dim)", " ".join(signatures))) == {"+"}
 
 
 def test_headings_sort_by_number_and_names_lead_to_cards(run, visit):

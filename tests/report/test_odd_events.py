@@ -45,6 +45,9 @@ def finish(folder, samples, names=None, zoom=None, **options):
     analysis = FlareAnalysis.check({"samples": sheet, "zoom": zoom, **options})
     export_fcs(sheet, list(zoom), folder / "out/fcs")
     plan_sorting(sheet, list(zoom), analysis, 0, folder / "out/sorting")
+    logged = (f"12:00:00 step: Warning: {each}\n" for level in (result, *zooms) for each in level.warnings)
+    (folder / "out/logs").mkdir()
+    (folder / "out/logs/step.log").write_text("".join(logged), encoding="utf-8")
     report_events("odd", sheet, folder / "out/sorting", analysis, 0, folder / "out/report.html")
     pages = [
         path.read_text("utf-8")

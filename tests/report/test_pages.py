@@ -177,7 +177,7 @@ def test_names_stay_text_in_pages_figures_and_tables(run):
 
 
 def test_methods_state_the_real_parameters(run):
-    cells, events = (page_of(folder).get_element_by_id("methods").findtext("p") for folder in (run.cells, run.events))
+    cells, events = (page_of(folder).get_element_by_id("methods").text_content() for folder in (run.cells, run.events))
     assert all(part in cells for part in (f"rarecells {__version__}", "Lubatti", '"donor" with Harmony', "2, 12 cells"))
     assert all(part in events for part in ("Qi et al.", "cofactor 150", "FSC-A from 5000 up to 95000", "in 4 of the"))
 

@@ -1,5 +1,7 @@
 """The kernels and the wording behind reports and exports."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,7 @@ from rarecells.charts.svg import Axis, Panel
 from rarecells.ciara.results.umap import draw_umap
 from rarecells.detection import best_f1, rerun_sizes
 from rarecells.errors import InputError
+from rarecells.flare.report.tree import against_request
 from rarecells.interface.warned import logged_warnings
 from rarecells.kernels.cells.graph.neighbours import nearest_neighbours
 from rarecells.kernels.cells.graph.umap import memberships
@@ -74,6 +77,13 @@ def test_prose_links_whole_names_and_keeps_markers_whole():
     assert [(each.text, each.get("href")) for each in marked.iter("a")] == [("L1.2", "#b"), ("<b>", "#c"), ("L1", "#a")]
     assert [each.text for each in marked.iter("span")] == ["Alexa Fluor 488-A-(hi,lo)", "CD4+"]
     assert 'href="#d"' in prose("7")
+
+
+def test_a_label_that_reads_against_its_zoom_says_why():
+    zoom = SimpleNamespace(tables={"cuts": pd.DataFrame({"marker": ["CD4", "CD8"], "level": ["high", "low"]})})
+    assert list(against_request(zoom, "CD4+(lo) CD8- CD44- CD4-PE+")) == []
+    [dim, positive] = against_request(zoom, "CD4dim CD8+(lo)")
+    assert "CD4 passes your cut, but is below" in dim and "CD8 passes your cut, but is above" in positive
 
 
 def test_warnings_are_read_from_the_logs_of_an_analysis_and_its_zooms(tmp_path):

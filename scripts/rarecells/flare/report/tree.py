@@ -1,5 +1,6 @@
 """All populations, under their lineages."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,6 +11,10 @@ from rarecells.flare.results.data import ResultData
 from rarecells.report.checks import descriptions as check_descriptions
 from rarecells.report.page import Node, Section
 
+CONTRARY = {
+    "high": ("-|dim", "passes your cut, but is below that of positive cells"),
+    "low": (r"\+|dim", "passes your cut, but is above that of negative cells"),
+}
 LEAST_MAIN = 0.01
 MOST_OF_A_NODE = 0.8
 """A node takes the suggested name of the populations that hold this share of it."""
@@ -21,6 +26,15 @@ def populations_under(tree: pd.DataFrame, node: str) -> list[str]:
     return [each for name, kind in rows for each in ([name] if kind == "population" else populations_under(tree, name))]
 
 
+def against_request(level: ResultData, signature: str) -> Iterator[str]:
+    """A zoom's cut can pass cells whose level, which is judged among all events, reads otherwise."""
+    cuts = level.tables.get("cuts", pd.DataFrame())
+    for cut in cuts[cuts["level"].isin(CONTRARY)].itertuples() if len(cuts) else ():
+        signs, words = CONTRARY[cut.level]
+        if re.search(rf"(?<!\S){re.escape(cut.marker)}(?:{signs})(?![^\s(])", signature):
+            yield f"; its {cut.marker} {words}"
+
+
 def descriptions(level: ResultData) -> dict[str, str]:
     """By node of the tree: its signature, and the cell type that it resembles."""
     tree, populations = level.tables["tree"], level.populations.set_index("population")
@@ -30,7 +44,7 @@ def descriptions(level: ResultData) -> dict[str, str]:
         sizes = own["n_events"].groupby(own["suggested_name"]).sum()
         names[node] = sizes.idxmax() if sizes.max() >= MOST_OF_A_NODE * sizes.sum() else ""
     return {
-        node: signature + f", resembles {names[node]}" * bool(names[node])
+        node: signature + f", resembles {names[node]}" * bool(names[node]) + "".join(against_request(level, signature))
         for node, signature in zip(tree["node"], tree["signature"], strict=True)
     }
 
