@@ -155,9 +155,9 @@ def test_headings_sort_by_number_and_names_lead_to_cards(run, visit):
 
     unsorted = sizes()
     assert sorted(unsorted) not in (unsorted, sorted(unsorted, key=str))
-    page.click("#table-contrasts th:has-text('Share in first')")
+    page.click("#table-contrasts th:has-text('From')")
     assert sizes() == sorted(unsorted)
-    page.click("#table-contrasts th:has-text('Share in first')")
+    page.click("#table-contrasts th:has-text('From')")
     assert sizes() == sorted(unsorted, reverse=True)
 
     page.click("#table-ranking th:has-text('How many')")

@@ -67,8 +67,17 @@ def test_neighbours_differ_in_colour_where_colours_must_repeat():
     ],
 )
 def test_a_change_is_told_in_folds(change, shares, q_value, words):
-    row = {"condition": "b", "reference": "a", "log2_fold_change": change, "q_value": q_value}
+    row = {"condition": "b", "reference": "a", "variable": "condition", "log2_fold_change": change, "q_value": q_value}
     assert change_words(row | {"fraction_condition": shares[0], "fraction_reference": shares[1]}) == words
+
+
+def test_a_trend_is_told_from_its_lowest_value_to_its_highest():
+    row = {"condition": "dose", "reference": "", "variable": "dose", "log2_fold_change": -2, "q_value": 0.01}
+    row |= {"fraction_condition": 0.01, "fraction_reference": 0.04}
+    assert change_words(row).startswith(
+        "falls with dose, and is 4.0-fold lower at its highest value than at its lowest"
+    )
+    assert change_words(row | {"q_value": 0.5}) == "no clear trend with dose (q = 0.5)"
 
 
 def test_prose_links_whole_names_and_keeps_markers_whole():

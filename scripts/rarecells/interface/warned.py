@@ -32,12 +32,18 @@ class Keeper(logging.Handler):
 
 
 @contextmanager
-def keeping_warnings(kept: list[str]) -> Iterator[list[str]]:
+def keeping_warnings(kept: list[str], *, is_silent: bool = False) -> Iterator[list[str]]:
+    """is_silent: for warnings that the user has had, which the package's other handlers then do not get."""
+    others = list(logger.handlers) * is_silent
     logger.addHandler(keeper := Keeper(kept))
+    for handler in others:
+        logger.removeHandler(handler)
     try:
         yield kept
     finally:
         logger.removeHandler(keeper)
+        for handler in others:
+            logger.addHandler(handler)
 
 
 def with_warnings[**Arguments, Result: Warned](function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 from rarecells import composition, wording
 from rarecells.charts.kinds import shares_by_group
-from rarecells.ciara.downstream.abundance import sample_design, sample_facts
 from rarecells.ciara.report import answers, cell_map
 from rarecells.ciara.report.answers import cluster_name, first_markers
 from rarecells.ciara.report.figures import MarkerValues, quality_figures
 from rarecells.ciara.report.zooms import search_sections, zoom_points, zoom_section, zoom_words
 from rarecells.ciara.results.data import ResultData
+from rarecells.comparing.designs import cell_design, sample_facts
 from rarecells.errors import InputError
 from rarecells.io.results.expression import Expression
 from rarecells.io.results.tables import Tables
@@ -32,6 +32,7 @@ from rarecells.report.checks import checks_of, descriptions, headline, verdict
 from rarecells.report.detection import Limits
 from rarecells.report.methods import methods_paragraph, parameter_table
 from rarecells.report.page import RANKING, Card, Check, Columns, Figure, Page, Point, Section, Table, pictures
+from rarecells.report.states import state_points, state_sections
 
 MARKERS_ON_CARD = 10
 MARKERS_IN_OVERVIEW = 4
@@ -71,8 +72,7 @@ def replicate_notes(expression: Expression, asked: CompositionOptions | None, ba
     if asked is None and expression.samples(None) is None:
         return []
     options = asked or CompositionOptions()
-    samples = expression.cell_labels(options.sample_column, "composition.sample_column")
-    design, subjects, unused = sample_design(expression.cells, samples, options)
+    _, design, subjects, unused = cell_design(expression.cells, options)
     ignored = [heading for heading in unused if heading != batch_column] if len(design) > 1 else []
     return list(replicates.sentences(design, subjects, ignored, options.contrasts))
 
@@ -306,7 +306,7 @@ class CellReport:
         warnings: Sequence[str],
         further: Tables,
     ) -> Page:
-        """further: `contrasts` and `suggested_names`, where the workflow has them."""
+        """further: `contrasts`, `suggested_names` and the tables of states, where the workflow has them."""
         tables, n_samples = self.result.tables, self.samples.nunique()
         cards = [self.card(row) for row in self.result.populations.to_dict("records")]
         among = wording.counted(len(self.places), "cell") + f" of {n_samples:,} samples" * (n_samples > 1)
@@ -320,10 +320,16 @@ class CellReport:
         zoomed = Point(f"This is the zoom {self.result.name}.", f"Shares are of all {len(self.whole.cells):,} cells.")
         changes, points = [], []
         if (contrasts := further.get("contrasts")) is not None and len(contrasts):
-            names = contrasts["population"].astype(str)
-            contrasts = contrasts.assign(population=names.where(contrasts["rare"], names.map(cluster_name)))
+            labels = contrasts["population"].astype(str)
+            contrasts = contrasts.assign(population=labels.where(contrasts["rare"], labels.map(cluster_name)))
             points = [*change_points(contrasts, what, {})]
             changes = [Section("Changes", tables=[change_table("contrasts", contrasts, what)])]
+        names = {each: cluster_name(each) for each in self.clusters}
+        described = {
+            each: f"{name} ({what[name]})" if what.get(name) else name
+            for each, name in (names | {card.name: card.name for card in cards}).items()
+        }
+        plots = [each for each in plots if each.stem != "states"]
         is_empty = not cards and "matches" not in tables
         return Page(
             "CIARA",
@@ -336,7 +342,7 @@ class CellReport:
                 "You asked for": [
                     point for zoom, each in zooms.items() if each is not tables for point in zoom_points(zoom, each)
                 ],
-                "What changed": points,
+                "What changed": [*state_points(further, described), *points],
                 "Rare populations": [Point("None." * is_empty, self.search_words())] * ("matches" not in tables),
                 "Could be missed": [
                     *(answers.missed_points(tables) if is_empty else ()),
@@ -349,6 +355,7 @@ class CellReport:
             GUIDE * (self.options.preset != "paper"),
             cards,
             [
+                *state_sections(further, names),
                 *changes,
                 *(zoom_section(*zoom, self.result, self.places) for zoom in zooms.items()),
                 *[Section("Further analyses", pictures=pictures(plots))] * bool(plots),

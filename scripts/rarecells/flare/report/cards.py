@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from rarecells import composition, wording
 from rarecells.arrays import Indices
+from rarecells.comparing.questions import Question
 from rarecells.flare.populations.findings import Q_VALUE
 from rarecells.flare.populations.flags import least_support
 from rarecells.flare.report.checks import Checker
@@ -139,8 +140,9 @@ class LevelCards:
         What a clone has gained or lost comes first.
         """
         name, plots, abundance = row["population"], self.plots, self.level.tables["abundance"]
-        is_changed = "changed" in row["evidence"] and name not in self.detections
-        groups, parting = plots.by_condition if is_changed else plots.by_role, self.around(name)[2]
+        contrasts, groups, parting = self.level.tables["contrasts"], plots.by_role, self.around(name)[2]
+        if len(own := changed(contrasts[contrasts["population"] == name])) and name not in self.detections:
+            groups = plots.by_question(Question.of_row(own.iloc[0].to_dict(), self.level.design))
         markers = signature_markers(row["signature"], plots.gated.markers)[:MOST_DEFINING]
         markers = list(dict.fromkeys(markers + parting[: 1 if len(markers) > 1 else 2]))
         changes = self.detections[name][["gained", "lost"]].iloc[0].dropna() if name in self.detections else ()

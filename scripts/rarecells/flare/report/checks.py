@@ -4,17 +4,19 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import pandas as pd
 
 from rarecells.arrays import Mask
+from rarecells.comparing.questions import Question, families
 from rarecells.flare.populations.batches import testable_layout
 from rarecells.flare.populations.flags import possible_checks
 from rarecells.flare.results.data import ResultData
 from rarecells.flare.results.gated import blocks_of
 from rarecells.io.events import Sample, Status
-from rarecells.report.changes import changed
+from rarecells.report.changes import Key, changed, key_of
 from rarecells.report.checks import checks_of
 from rarecells.report.page import Check
 
@@ -64,23 +66,24 @@ class Checker:
         }
         return [name for name in tested if not tested[name]]
 
-    def confounding(self, condition: str, reference: str) -> str | None:
-        """How two conditions were kept apart in the laboratory. Empty if they were not, and None if that is unknown."""
+    def confounding(self, question: Question) -> str | None:
+        """How its groups were kept apart in the laboratory. Empty if they were not, and None if that is unknown."""
+        tested = question.tested(self.level.design).loc[self.design.index].dropna()
         dates = pd.Series([each.recording.keywords.get("$DATE", "") for each in self.stained], self.design.index)
-        is_compared = self.design["condition"].isin([condition, reference])
-        batches = self.design["batch"].fillna("")[is_compared]
-        runs, apart = (batches, "in different batches") if batches.any() else (dates[is_compared], "on different days")
+        batches = self.design["batch"].fillna("")[tested.index]
+        runs, apart = (batches, "in different batches") if batches.any() else (dates[tested.index], "on different days")
         if not (len(runs) and runs.all()):
             return None
-        is_mixed = (self.design["condition"][is_compared].groupby(runs).nunique() > 1).any()
         # A run for each sample is part of the spread between replicates, which the test allows for.
-        if is_mixed or 2 * runs.nunique() > len(runs):
+        if tested.groupby(runs).nunique().max() > 1 or 2 * runs.nunique() > len(runs):
             return ""
-        return f"{condition} and {reference} were measured {apart}"
+        groups = f"{question.condition} and {question.reference}"
+        return f"{f'the values of {question.condition}' if question.is_trend else groups} were measured {apart}"
 
     @cached_property
-    def confounded(self) -> dict[tuple[str, str], str | None]:
-        return {(first, second): self.confounding(first, second) for first, second in self.level.options.contrasts}
+    def confounded(self) -> dict[Key, str | None]:
+        questions = chain(*families(self.level.design, self.level.options.contrasts))
+        return {key_of(each.keys): self.confounding(each) for each in questions}
 
     def detectors(self, population: str) -> str:
         row = list(self.level.populations["population"]).index(population)
@@ -91,7 +94,7 @@ class Checker:
         """row: of populations.tsv. Being new is evidence, and no check. Only a change can be confounded."""
         flags, contrasts = [flag for flag in row["flags"].split(",") if flag != "new"], self.level.tables["contrasts"]
         own = changed(contrasts[contrasts["population"] == row["population"]])
-        reasons = [self.confounded.get(pair) for pair in zip(own["condition"], own["reference"], strict=True)]
+        reasons = [self.confounded.get(key_of(each)) for each in own.to_dict("records")]
         measured = {"confounded": "; ".join(filter(None, reasons))}
         measured["margin"] = self.detectors(row["population"]) if "margin" in flags else ""
         if "one-sample" in flags:

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from rarecells import wording
+from rarecells.comparing.designs import sheet_design
+from rarecells.comparing.questions import heading
 from rarecells.flare.results.data import ResultData
 from rarecells.io.cytometry.choices import Choice, channel_choices, scale_words, spillover_words
 from rarecells.io.sheets.subjects import Subjects
@@ -26,13 +28,12 @@ CHANNEL_COLUMNS: Columns = {
 def replicate_notes(rows: Sequence[CytometryRow], options: TableOptions, samples: pd.DataFrame) -> list[str]:
     """samples: the analysis's table of that name."""
     subjects = Subjects.of_sheet(rows, options.subject_column)
-    design = samples.loc[
-        (samples["n_gated"] > 0) & ~samples["role"].isin(CONTROL_ROLES), ["condition", "subject", "batch"]
-    ]
-    own = dict.fromkeys(heading for row in rows for heading in row.own_columns)
+    is_compared = (samples["n_gated"] > 0) & ~samples["role"].isin(CONTROL_ROLES)
+    design = sheet_design(rows, options)[is_compared.to_numpy()]
+    own = dict.fromkeys(each for row in rows for each in row.own_columns)
     own |= {"subject": None} if any(row.subject for row in rows) else {}
-    ignored = [heading for heading in own if heading != subjects.column]
-    return list(replicates.sentences(design.mask(design == ""), subjects, ignored, options.contrasts))
+    ignored = [each for each in own if each != subjects.column and each not in map(heading, design)]
+    return list(replicates.sentences(design, subjects, ignored, options.contrasts))
 
 
 def staining_words(samples: pd.DataFrame) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from rarecells.charts.colours import BLUE, INK, VERMILION, shades_of
 from rarecells.charts.kinds import density, shares_by_group
 from rarecells.charts.layout import beside, titled
 from rarecells.charts.svg import Axis, Drawing, Panel
+from rarecells.comparing.questions import Question, families
 from rarecells.flare.results.data import ResultData
 from rarecells.flare.results.gated import GatedEvents
 from rarecells.kernels.gates import Box, passing
@@ -173,14 +174,31 @@ class EventPlots:
         order = pd.Index(list(dict.fromkeys([*first, *labels]))).get_indexer(labels)
         return Groups(labels.iloc[np.argsort(order, kind="stable")], sizes)
 
+    def by_question(self, question: Question) -> Groups:
+        """A trend's values are in rising order. Many are put into a few ranges."""
+        values = self.levels[0].design[question.column][self.samples.index]
+        if not question.is_trend:
+            return self.groups(
+                values.astype(object).fillna("Others").astype(str), [question.reference, question.condition]
+            )
+        ranks = values.rank(method="dense") - 1
+        ranges = values.groupby(ranks * min(MOST_PANELS, values.nunique()) // values.nunique())
+        ends = zip(ranges.transform("min"), ranges.transform("max"), strict=True)
+        labels = pd.Series(
+            [f"{question.condition} {' to '.join(map(wording.rounded, dict.fromkeys(each)))}" for each in ends],
+            values.index,
+        )
+        return self.groups(labels, list(labels[values.sort_values().index]))
+
     @cached_property
     def by_condition(self) -> Groups:
+        """By the first question that was asked, if any."""
+        if asked := [*chain(*families(self.levels[0].design, self.levels[0].options.contrasts))]:
+            return self.by_question(asked[0])
         conditions = self.samples["condition"].fillna("").astype(str)
-        whole = "All" if len(conditions) > 1 else conditions.index[0]
-        labels = (
-            conditions.replace("", "No condition") if conditions.nunique() > 1 else pd.Series(whole, conditions.index)
-        )
-        return self.groups(labels, [reference for _, reference in self.levels[0].options.contrasts])
+        if conditions.nunique() > 1:
+            return self.groups(conditions.replace("", "Others"), [])
+        return self.groups(pd.Series("All" if len(conditions) > 1 else conditions.index[0], conditions.index), [])
 
     @cached_property
     def by_role(self) -> Groups:

@@ -19,7 +19,7 @@ from rarecells.flare.results.data import ResultData
 from rarecells.flare.zoom.columns import Column, GatedRows
 from rarecells.flare.zoom.matches import total_name
 from rarecells.options.flare import ZoomOptions
-from rarecells.report.changes import change_table, change_words
+from rarecells.report.changes import as_sentence, change_table, change_words, key_of
 from rarecells.report.page import Card, Columns, Figure, Point, Section, Table
 
 HISTOGRAM_BINS = 90
@@ -69,8 +69,8 @@ def zoom_points(cards: LevelCards) -> Iterator[Point]:
     contrasts = level.tables["contrasts"]
     for row in contrasts[(contrasts["population"] == total_name(level.name)) & (n_events > 0)].to_dict("records"):
         words = change_words(row) + ", on a guessed cut" * (verdict == "undecidable")
-        caution = cards.checker.confounded.get((row["condition"], row["reference"]))
-        text += f" {words[0].upper()}{words[1:]}." + f" ⚠ {caution}." * bool(caution)
+        caution = cards.checker.confounded.get(key_of(row))
+        text += f" {as_sentence(words)}" + f" ⚠ {caution}." * bool(caution)
     yield Point(f"{asked}: {verdict}.", text)
 
 
