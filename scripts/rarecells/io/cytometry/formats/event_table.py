@@ -27,7 +27,7 @@ def open_event_table(path: Path) -> Recording:
     if all(map(table.is_number, headings)):
         raise InputError(f"{path} starts with numbers. Add a first line that names the channels.")
     if left_out := [table.headings[column] for column in table.text_columns if table.headings[column]]:
-        logger.info("%s: these columns hold text, so they are no channels: %s.", path.name, ", ".join(left_out))
+        logger.warning("%s: these columns hold text, so they are no channels: %s.", path.name, ", ".join(left_out))
     with np.errstate(over="ignore"):
         blocks = [numbers.astype(np.float32) for numbers, _ in table.blocks()]
     events = np.concatenate([np.empty((0, len(headings)), np.float32), *blocks])
