@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from rarecells import ciara, flare
 from rarecells.io.results.expression import Expression
-from rarecells.report.states import state_sections, state_sentences
+from rarecells.report.states import state_points, state_sections
 
 STIMULATED = {"contrasts": [["stim", "ctrl"]]}
 DESIGN = pd.DataFrame({"condition": ["ctrl", "stim"] * 4, "donor": np.repeat(list("wxyz"), 2)}, list("abcdefgh"))
@@ -37,9 +37,9 @@ def test_markers_that_respond_are_changes_of_state(stimulated):
 
 def test_the_largest_change_is_said_first_and_drawn(stimulated):
     b_cells = stimulated.events("a")["population"][0]
-    overall, first, second = state_sentences(stimulated.tables, {b_cells: "B cells"})
-    assert overall == "In stim against ctrl, markers change within 2 of the 2 populations that were tested."
-    assert first.startswith("pS6 in B cells rises by 2") and second.endswith("changes alike in 1 other population.")
+    overall, first, second = state_points(stimulated.tables, {b_cells: "B cells"})
+    assert overall.lead == "stim against ctrl: marker levels changed within 2 of 2 tested populations."
+    assert "pS6 in B cells rises by 2" in first.text and second.text.endswith("changes alike in 1 other population.")
     [section] = state_sections(stimulated.tables)
     assert str(section.figures[0].drawing).count("<circle") == 8
 
@@ -72,4 +72,4 @@ def test_without_replicates_there_are_changes_but_no_test():
     calls.expression.cells.pop("donor")
     found = ciara.measure_states(calls, sample_column="condition", **STIMULATED)
     assert found["states"]["q_value"].isna().all() and set(found["states"]["gene"][:5]) == {f"g{n}" for n in range(5)}
-    assert "at least 2 biological replicates" in next(state_sentences(found.tables))
+    assert "at least 2 biological replicates" in next(state_points(found.tables)).text

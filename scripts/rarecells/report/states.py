@@ -68,7 +68,8 @@ def state_points(tables: Tables, names: Names | None = None) -> Iterator[Point]:
                 f"{name}: {feature} levels were not tested.", reason + " The largest differences:" * (not rows.empty)
             )
         else:
-            outcome = f"{feature} levels changed within {n_changed or 'none'} of {wording.counted(n_tested, 'tested population')}"
+            among = wording.counted(n_tested, "tested population")
+            outcome = f"{feature} levels changed within {n_changed or 'none'} of {among}"
             yield Point(
                 f"{name}: {outcome}.",
                 "Values are medians, on the transformed scale." * bool(n_changed and feature == "marker"),

@@ -57,6 +57,9 @@ def choices(level: ResultData, channels: pd.DataFrame) -> Iterator[tuple[str, st
     more = f" and {len(left_out) - MOST_LISTED} more" * (len(left_out) > MOST_LISTED)
     left = f" Left out: {', '.join(left_out[:MOST_LISTED])}{more}." * bool(left_out)
     yield "Markers", f"Populations are defined on {', '.join(stained[0].markers)}.{left}", "`markers`, `panel`"
+    n_several = sum(each.recording.keywords.get("$NEXTDATA", "").strip(" 0") != "" for each in samples)
+    several = f"{n_several} of the files hold more than one data set, or their events twice. One was read of each."
+    yield "Data sets", several * bool(n_several), "`data_set`"
     yield "Compensation", spillover_words(samples), "`compensate`"
     scales = used["scale"].unique()
     scale = scales[0] if len(scales) == 1 else "one for each channel, as listed below"
