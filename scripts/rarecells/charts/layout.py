@@ -36,7 +36,7 @@ def stacked(*parts: Drawing) -> Drawing:
 def titled(part: Drawing, title: str, *notes: str) -> Drawing:
     """With a title and any notes above its data. They are wrapped, and never cut."""
     room = part.size[0] - part.left
-    heading = wrap(title, int(max(room, NARROWEST_TITLE) / (BOLD * LETTER_WIDTH)))
+    heading = wrap(title, int(max(room, NARROWEST_TITLE) / (BOLD * LETTER_WIDTH)), break_on_hyphens=False)
     lines = [line for note in notes for line in wrap(note, int(max(room, NARROWEST_NOTE) / LETTER_WIDTH))]
     room = max(room, *(BOLD * text_width(line) for line in heading), *map(text_width, lines))
     above = LINE * (len(heading) + len(lines)) + 4

@@ -101,7 +101,7 @@ def change_points(contrasts: pd.DataFrame, what: Mapping[str, str], cautions: Ma
             name = row["population"]
             yield Point("", f"• {name}{f' ({what[name]})' if what.get(name) else ''}: {change_words(row)}.")
         if len(found) > most:
-            yield Point("", f"• {len(found) - most} more are under Changes.")
+            yield Point("", f"• {len(found) - most} more: see Changes.")
     if len(questions) > MOST_QUESTIONS:
         yield Point("", f"{len(questions) - MOST_QUESTIONS} more comparisons are under Changes.")
 

@@ -49,7 +49,24 @@ def change_words(row: Mapping[Any, Any]) -> str:
     return f"{'rises' if change > 0 else 'falls'} {wording.rounded(2 ** abs(change), 2)}-fold"
 
 
-def state_points(tables: Tables, names: Names | None = None) -> Iterator[Point]:
+def of_state_markers(changes: pd.DataFrame) -> pd.DataFrame:
+    """Empty for genes, and where the panel gives no marker the use `state`."""
+    return changes[changes["use"] == "state"] if "use" in changes else changes[:0]
+
+
+def border_words(states: pd.DataFrame) -> str:
+    """states: of one question."""
+    if "use" not in states:
+        return ""
+    moved = states["marker"][(states["use"] == "type") & (states["q_value"] <= Q_VALUE)].value_counts(sort=True)
+    named = ", ".join(moved.index[:MOST_IN_WORDS]) + "..." * (len(moved) > MOST_IN_WORDS)
+    return (
+        f" Markers that define the populations changed too ({named}), so a change in frequency may be cells that "
+        "crossed a border."
+    ) * bool(len(moved))
+
+
+def state_points(tables: Tables, names: Names | None = None, most: int = MOST_IN_WORDS) -> Iterator[Point]:
     """For each question: how much changed, and the largest changes. tables: as for `state_sections`."""
     if "states_tested" not in tables:
         return
@@ -61,6 +78,8 @@ def state_points(tables: Tables, names: Names | None = None) -> Iterator[Point]:
         first = tested.iloc[0].to_dict()
         name = contrast_name(first) if first["reference"] else f"The trend with {first['condition']}"
         rows = largest[(largest[KEYS] == list(key_of(first))).all(axis=1)]
+        rows = of_state_markers(rows) if len(of_state_markers(rows)) else rows
+        borders = border_words(tables["states"][(tables["states"][KEYS] == list(key_of(first))).all(axis=1)])
         n_tested, n_changed = (tested["n_tested"] > 0).sum(), (tested["n_changed"] > 0).sum()
         if not n_tested:
             reason = as_sentence(tested["note"].mode()[0] or "there is nothing to test")
@@ -72,17 +91,18 @@ def state_points(tables: Tables, names: Names | None = None) -> Iterator[Point]:
             outcome = f"{feature} levels changed within {n_changed or 'none'} of {among}"
             yield Point(
                 f"{name}: {outcome}.",
-                "Values are medians, on the transformed scale." * bool(n_changed and feature == "marker"),
+                "Values are medians, on the transformed scale." * bool(n_changed and feature == "marker") + borders,
             )
-        for row in rows[: max(MOST_IN_WORDS // len(questions), 1)].to_dict("records"):
+        for row in rows[: max(most // len(questions), 1)].to_dict("records"):
             others = f" It changes alike in {wording.counted(row['n_alike'], 'other population')}." * bool(
                 row["n_alike"]
             )
             change = f"{change_words(row)} ({q_words(row['q_value'])})"
-            yield Point("", f"• {feature_name(row)} in {population_name(row, names)} {change}.{others}")
+            yield Point(f"• {feature_name(row)}", f"in {population_name(row, names)} {change}.{others}")
 
 
-def change_panel(row: Mapping[Any, Any], values: pd.DataFrame, names: Names) -> Drawing:
+def change_panel(row: Mapping[Any, Any], values: pd.DataFrame, names: Names) -> tuple[Drawing, str, str]:
+    """With its title and its note."""
     feature, question = feature_of(values), Question.of_row(row, values)
     own = values[(values["population"] == row["population"]) & (values[feature] == row[feature])].set_index("sample")
     if question.is_trend:
@@ -100,16 +120,16 @@ def change_panel(row: Mapping[Any, Any], values: pd.DataFrame, names: Names) -> 
     panel = sample_dots(heights, groups[own.index], order, own["subject"].replace("", None), y)
     test = "not tested" if np.isnan(row["q_value"]) else f"q-value {wording.q_value(row['q_value'])}"
     title = f"{feature_name(row)} in {population_name(row, names)}"
-    return titled(panel, title, f"by {question.condition}, {test}" if question.is_trend else test)
+    return panel, title, f"by {question.condition}, {test}" if question.is_trend else test
 
 
-def change_panels(tables: Tables, names: Names) -> Iterator[tuple[Mapping[Any, Any], Drawing]]:
+def change_panels(tables: Tables, names: Names) -> Iterator[tuple[Drawing, str, str]]:
     for row in headline_changes(tables["states"]).to_dict("records"):
-        yield row, change_panel(row, tables["state_values"], names)
+        yield change_panel(row, tables["state_values"], names)
 
 
 def draw_states(tables: Tables) -> Drawing:
-    rows = batched((panel for _, panel in change_panels(tables, {})), PANELS_IN_A_ROW, strict=False)
+    rows = batched((titled(*each) for each in change_panels(tables, {})), PANELS_IN_A_ROW, strict=False)
     return stacked(*[beside(*row) for row in rows] or [message("No change of state was found.")])
 
 
@@ -148,7 +168,7 @@ def state_sections(tables: Tables, names: Names | None = None) -> list[Section]:
             f"counts only if it has {FEWEST_MEMBERS} or more cells of the population; states_tested.tsv says why."
         )
     panels = enumerate(change_panels(tables, names or {}), 1)
-    figures = [Figure(f"state_{number}_{feature_name(row)}", "", "", panel) for number, (row, panel) in panels]
+    figures = [Figure(f"state_{number}", title, note, panel) for number, (panel, title, note) in panels]
     return [
         Section(
             "Changes of state",

@@ -1,15 +1,18 @@
 """The sentences that open FLARE's report."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from rarecells import wording
+from rarecells.comparing.states import headline_changes
 from rarecells.flare.report.cards import Finding
 from rarecells.flare.report.checks import Checker
-from rarecells.flare.report.tree import descriptions, main_groups
+from rarecells.flare.report.tree import descriptions, main_groups, typed_names
 from rarecells.flare.results.data import ResultData
-from rarecells.report.changes import change_points
+from rarecells.report.changes import change_points, changed
 from rarecells.report.checks import flag_words
 from rarecells.report.page import Point
+from rarecells.report.states import of_state_markers, state_points
 
 GROUPS_IN_WORDS = 4
 MOST_SET_ASIDE = 5
@@ -24,6 +27,18 @@ def headline(findings: Sequence[Finding], among: str) -> str:
     )
     found = f"{wording.counted(n_whole, 'finding') if n_whole else 'No finding'} among {among}"
     return f"{found}, {'and' if n_whole else 'but'} {n_zoomed} on zooming in." if n_zoomed else f"{found}."
+
+
+def state_headline(level: ResultData) -> str:
+    """Empty unless a `state` marker changes."""
+    for row in (
+        changed(of_state_markers(headline_changes(level.tables["states"])))
+        .sort_values("difference", key=abs)
+        .tail(1)
+        .itertuples()
+    ):
+        return f" {row.marker} changes most, in {typed_names(level)[row.population]}."
+    return ""
 
 
 def is_unstained(level: ResultData) -> bool:
@@ -49,13 +64,18 @@ def content_points(level: ResultData, stained: Sequence[str]) -> Iterator[Point]
     main = main_groups(level, GROUPS_IN_WORDS)
     groups = [f"{each} ({what[each]}) {wording.percent(tree['fraction'][each])}" for each in main]
     if len(level.populations) > 1:
-        text += f"They form {len(level.populations)} populations, in these main branches: {'; '.join(groups)}."
-    yield Point("", text or "They form a single population.")
+        text += f"The events form {len(level.populations)} populations, in these main branches: {'; '.join(groups)}."
+    yield Point("", text or "The events form a single population.")
 
 
 def contrast_points(level: ResultData, checker: Checker) -> Iterator[Point]:
     cautions = {pair: f"⚠ {why}, so a change may come from the runs" for pair, why in checker.confounded.items() if why}
-    yield from change_points(level.tables["contrasts"], descriptions(level), cautions)
+    frequencies = change_points(level.tables["contrasts"], descriptions(level), cautions)
+    # An experiment with `state` markers is about them. In any other, frequencies come first.
+    if len(of_state_markers(level.tables["states"])):
+        yield from chain(state_points(level.tables, typed_names(level)), frequencies)
+    else:
+        yield from chain(frequencies, state_points(level.tables, typed_names(level), most=1))
     if level.tables["contrasts"].empty and checker.design["condition"].replace("", None).nunique() > 1:
         yield Point("The conditions were not compared.", "To compare them, name them in `contrasts`.")
 

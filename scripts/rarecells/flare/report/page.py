@@ -14,7 +14,7 @@ from rarecells.flare.report.choices import choice_section
 from rarecells.flare.report.cleanup import cleanup_section
 from rarecells.flare.report.detections import detection_headline, detection_points, detection_sections, detections_of
 from rarecells.flare.report.plots import EventPlots
-from rarecells.flare.report.tree import cell_types, tree_section
+from rarecells.flare.report.tree import cell_types, tree_section, typed_names
 from rarecells.flare.report.zooms import zoom_points, zoom_section
 from rarecells.flare.results.data import ResultData
 from rarecells.flare.results.gated import GatedEvents
@@ -24,7 +24,7 @@ from rarecells.options.report import EventReportOptions, SortingOptions
 from rarecells.report.detection import Limits
 from rarecells.report.methods import methods_paragraph, parameter_table
 from rarecells.report.page import Page
-from rarecells.report.states import state_points, state_sections
+from rarecells.report.states import state_sections
 
 GUIDE = (
     "Orange is the card's population, and grey all other events. A panel pools its samples, and its percentage is of "
@@ -51,17 +51,16 @@ def event_page(
     by_zoom = {level.name: [each.card for each in findings if each.row["zoom"] == level.name] for level in levels}
     among = wording.counted(total, "event") + f" of {n_samples:,} samples" * (n_samples > 1)
     detections = detections_of(whole)
-    typed = {each: f"{each} ({kind})" for each, kind in cell_types(whole).items()}
     limit = limits.points(found_any=bool(whole.populations["finding"].any()))
     return Page(
         "FLARE",
         name,
-        detection_headline(detections) + answers.headline(findings, among),
+        detection_headline(detections) + answers.headline(findings, among) + answers.state_headline(whole),
         {
             "Test samples": [*detection_points(detections, cell_types(whole))],
             "What is here": [*answers.content_points(whole, [each.name for each in gated.samples])],
             "You asked for": [point for each in zoomed for point in zoom_points(each)],
-            "What changed": [*state_points(whole.tables, typed), *answers.contrast_points(whole, cards.checker)],
+            "What changed": [*answers.contrast_points(whole, cards.checker)],
             "Findings": [*answers.finding_points(whole, cards.checker, findings)],
             "Could be missed": [*answers.missed_points(whole, total), *limit],
         },
@@ -72,7 +71,7 @@ def event_page(
         by_zoom[""],
         [
             *detection_sections(detections),
-            *state_sections(whole.tables, typed),
+            *state_sections(whole.tables, typed_names(whole)),
             *sections.change_sections(cards, [card.name for card in by_zoom[""]]),
             *(zoom_section(each, levels, by_zoom[each.level.name]) for each in zoomed),
             *limits.sections(),

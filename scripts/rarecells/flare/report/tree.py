@@ -54,6 +54,10 @@ def cell_types(level: ResultData) -> dict[str, str]:
     return {row.population: row.suggested_name or row.signature for row in level.populations.itertuples()}
 
 
+def typed_names(level: ResultData) -> dict[str, str]:
+    return {name: f"{name} ({kind})" for name, kind in cell_types(level).items()}
+
+
 def flag_titles(flags: str) -> Iterator[str]:
     known = check_descriptions("flare")
     return (known[flag]["title"].lower() if flag in known else flag for flag in flags.split(",") if flag)
