@@ -37,11 +37,9 @@ def test_markers_that_respond_are_changes_of_state(stimulated):
 
 def test_the_largest_change_is_said_first_and_drawn(stimulated):
     b_cells = stimulated.events("a")["population"][0]
-    overall, first, second = state_points(stimulated.tables, {b_cells: "B cells"})
+    overall, first = state_points(stimulated.tables, {b_cells: "B cells"})
     assert overall.lead == "stim against ctrl: marker levels changed within 2 of 2 tested populations."
-    assert " ".join(first).startswith("• pS6 in B cells rises by 2") and second.text.endswith(
-        "changes alike in 1 other population."
-    )
+    assert " ".join(first).startswith("• pS6 in B cells rises by 2")
     assert "define the populations changed too (CD45)" in overall.text
     [section] = state_sections(stimulated.tables)
     assert str(section.figures[0].drawing).count("<circle") == 8

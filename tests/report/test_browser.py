@@ -150,14 +150,14 @@ def test_headings_sort_by_number_and_names_lead_to_cards(run, visit):
     page.click("#changes summary")
 
     def sizes():
-        texts = page.locator("#table-contrasts td:nth-child(5)").all_inner_texts()
+        texts = page.locator("#table-contrasts td:nth-child(6)").all_inner_texts()
         return [float(text.rstrip("%")) for text in texts]
 
     unsorted = sizes()
     assert sorted(unsorted) not in (unsorted, sorted(unsorted, key=str))
-    page.click("#table-contrasts th:has-text('From')")
+    page.click("#table-contrasts th:nth-child(6)")
     assert sizes() == sorted(unsorted)
-    page.click("#table-contrasts th:has-text('From')")
+    page.click("#table-contrasts th:nth-child(6)")
     assert sizes() == sorted(unsorted, reverse=True)
 
     page.click("#table-ranking th:has-text('How many')")

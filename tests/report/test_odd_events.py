@@ -106,6 +106,15 @@ def test_flags_name_their_cause_and_withhold_the_advice_to_sort(tmp_path, caplog
     assert set(logged) == {each.text_content() for each in page.get_element_by_id("warnings").iter("li")}
 
 
+def test_a_trend_is_drawn_at_each_of_its_values(tmp_path):
+    samples = {f"s{n}": np.arcsinh(events(n_rare) / 150) for n, n_rare in enumerate([40, 42, 3, 4, 12, 13])}
+    design = pd.DataFrame({"dose": [100, 100, 0, 0, 20, 20]}, index=list(samples))
+    page = lxml.html.parse(flare.run(samples, design=design, trends=["dose"]).report(tmp_path / "a.html"))
+    assert "Rises with dose" in page.find(".//table").text_content()
+    titles = [panel.findtext("text") for panel in page.find(".//article//figure").xpath(".//svg/g")]
+    assert titles == [f"dose {dose} (2 samples)" for dose in (0, 20, 100)]
+
+
 def test_one_marker_gives_a_gate_on_it(tmp_path):
     finish(tmp_path, {"a.fcs": events(40, n_markers=1)}, transform={"cofactor": {"CD0": 150}})
     assert list(read_table(tmp_path / "out/sorting/gates.tsv")["marker"]) == ["CD0"]
