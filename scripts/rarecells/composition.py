@@ -65,7 +65,7 @@ def knock_on(moved: pd.DataFrame) -> float:
 
 def contrast(counts: pd.DataFrame, totals: pd.Series, design: pd.DataFrame, question: Question) -> pd.DataFrame:
     replicates = Replicates.of(design, question, totals)
-    found, (strata, note), sides = replicates.members @ counts.to_numpy(float), replicates.plan, replicates.sides
+    found, (strata, note), sides = replicates.weights @ counts.to_numpy(float), replicates.plan, replicates.sides
     table = pd.DataFrame(question.keys | {"population": counts.columns, "note": note, "p_value": np.nan})
     for side, rows in sides.items():
         table[f"n_{side}"] = rows.sum()

@@ -27,14 +27,16 @@ def check_answerable(design: pd.DataFrame, pairs: Pairs, source: object) -> None
                 f'{source}: a column of `factors` needs 2 to {MOST_GROUPS} groups, and "{heading(column)}" has '
                 f"{n_groups}. Name it in `trends` if it is a number, or in `covariates` to adjust for it."
             )
+    plain = design.drop(columns=variables(design, "covariate", "trend", "factor"))
     for family in families(design, pairs):
         for question in family:
             require_values(design, question, source)
         plans = [Replicates.of(design, question).plan for question in family]
         for question, (strata, note) in zip(family, plans, strict=True):
             if strata:
+                if note:
+                    logger.warning("%s: for %s, %s.", source, question, note)
                 continue
-            plain = design.drop(columns=variables(design, "covariate", "trend", "factor"))
             is_contrast = question.column == "condition"
             if Replicates.of(plain, question).plan[0] if is_contrast else not any(each for each, _ in plans):
                 raise InputError(
@@ -45,8 +47,12 @@ def check_answerable(design: pd.DataFrame, pairs: Pairs, source: object) -> None
 
 
 def require_values(design: pd.DataFrame, question: Question, source: object) -> None:
-    """An empty cell may mean "as above", "none" or "unknown", so it is never guessed."""
-    compared = design[question.tested(design).notna()] if question.column == "condition" else design
+    """An empty cell may mean "as above", "none" or "unknown", so it is never guessed.
+
+    A sample may stay out of a contrast, and one with the role `test` out of any question.
+    """
+    may_stay_out = (design.reindex(columns=["role"])["role"] == "test") | (question.column == "condition")
+    compared = design[question.tested(design).notna() | ~may_stay_out]
     for column in variables(design, "covariate", "trend", "factor"):
         if len(blank := compared.index[compared[column].isna()]):
             more = f" and {len(blank) - 1} more" * (len(blank) > 1)

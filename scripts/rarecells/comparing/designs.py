@@ -78,6 +78,10 @@ def role_heading(cells: pd.DataFrame, role: str, options: CompositionOptions, so
     return heading_of(cells, named or role, f"{role}_column", source) if is_needed else None
 
 
+def differs_within(labels: pd.Series, groups: pd.Series) -> bool:
+    return bool(labels.groupby(groups, observed=True).nunique().max() > 1)
+
+
 def cell_samples(cells: pd.DataFrame, options: CompositionOptions, facts: list[str], source: object) -> pd.Series:
     """A library that pools donors is a sample for each. With no column of samples, a donor's `facts` make one."""
     if options.subject_column:
@@ -89,11 +93,11 @@ def cell_samples(cells: pd.DataFrame, options: CompositionOptions, facts: list[s
     else:
         headings = [heading_of(cells, options.sample_column, "sample_column", source)]
         libraries = cells[headings[0]]
-        for donor in donors if options.has_questions or options.subject_column else ():
-            # Libraries whose donors are their own can stand as replicates, unless the donors are asked for.
-            is_shared = libraries.groupby(cells[donor], observed=True).nunique().max() > 1
-            is_pooled = cells[donor].groupby(libraries, observed=True).nunique().max() > 1
-            headings += [donor] * bool(is_pooled and (is_shared or options.subject_column))
+        for donor in donors if options.contrasts or options.variables or options.subject_column else ():
+            if differs_within(cells[donor], libraries):
+                # Libraries can stand as replicates if their donors are their own, and alike in all that is asked.
+                is_mixed = any(differs_within(cells[each], libraries) for each in facts)
+                headings += [donor] * bool(options.subject_column or is_mixed or differs_within(libraries, cells[donor]))
     labels = cells[list(dict.fromkeys(headings))]
     for heading, n_missing in labels.isna().sum().items():
         if n_missing:

@@ -61,32 +61,39 @@ class Question:
             return steps(design[self.column])
         return design[self.column].astype(object).map({self.reference: 0.0, self.condition: 1.0}).astype(float)
 
-    def adjusted_for(self, design: pd.DataFrame) -> list[str]:
-        """The covariates, and whatever else is asked about, unless that is this question in other words."""
-        others = [each for each in ("condition", *variables(design, "trend", "factor")) if each in design]
-        apart = [each for each in others if each != self.column and not restates(design[each], design[self.column])]
-        return variables(design, "covariate") + apart
+    def other_columns(self, design: pd.DataFrame) -> tuple[list[str], list[str]]:
+        """Those that it is adjusted for, and those that only restate it. Each varies among the samples it compares."""
+        compared = design[self.tested(design).notna()]
+        asked = ["condition", *variables(design, "trend", "factor")]
+        others = [
+            each
+            for each in (*variables(design, "covariate"), *asked, "batch")
+            if each in design and heading(each) != heading(self.column) and compared[each].nunique(dropna=False) > 1
+        ]
+        alike = [each for each in others if each in asked and restates(compared[each], compared[self.column])]
+        return [each for each in others if each not in alike], alike
 
 
 def restates(first: pd.Series, second: pd.Series) -> bool:
     """Whether one only puts the other's values into groups, as `treated` stands for each dose but 0."""
     is_known = first.notna() & second.notna()
     for fine, coarse in (first[is_known], second[is_known]), (second[is_known], first[is_known]):
-        if coarse.dtype.kind != "f" and (coarse.groupby(fine).nunique() == 1).all():
+        if (coarse.groupby(fine).nunique() == 1).all():
             # If no two ages are the same, any column groups them. That counts only if it cuts them into ranges.
             in_order = coarse.groupby(fine).first().to_numpy()
-            if fine.dtype.kind != "f" or np.count_nonzero(in_order[1:] != in_order[:-1]) < max(coarse.nunique(), 1):
+            is_ranges = np.count_nonzero(in_order[1:] != in_order[:-1]) < coarse.nunique()
+            if fine.dtype.kind != "f" or (is_ranges and coarse.dtype.kind != "f"):
                 return True
     return False
 
 
 def families(design: pd.DataFrame, pairs: Pairs) -> list[list[Question]]:
     """Each list shares a false discovery rate: a contrast, a trend, or every two groups of a factor."""
-    return [
-        *([Question("condition", *pair)] for pair in dict.fromkeys(map(tuple, pairs))),
-        *([Question(column, heading(column), "")] for column in variables(design, "trend")),
-        *(
-            [Question(column, later, earlier) for earlier, later in combinations(design[column].dropna().unique(), 2)]
-            for column in variables(design, "factor")
-        ),
-    ]
+    contrasts = [Question("condition", *pair) for pair in dict.fromkeys(map(tuple, pairs))]
+    trends = [Question(column, heading(column), "") for column in variables(design, "trend")]
+    found, taken = [[each] for each in contrasts + trends], [each.keys for each in contrasts]
+    for column in variables(design, "factor"):
+        groups = combinations(design[column].dropna().unique(), 2)
+        questions = (Question(column, later, earlier) for earlier, later in groups)
+        found.append([each for each in questions if each.keys not in taken])
+    return list(filter(None, found))

@@ -25,10 +25,24 @@ def indicators(labels: Sequence[object] | pd.Series) -> Array:
 
 def predictors(values: pd.Series) -> Array:
     """(samples, any), for a column of the design."""
-    if values.dtype.kind != "f":
+    if values.dtype.kind != "f" or values.name == "batch":
         return indicators(values)
     numbers = steps(values) if str(values.name).startswith("trend_") else (values - values.mean()) / values.std()
     return numbers.fillna(0).to_numpy()[:, None]
+
+
+def evened_weights(members: Array, sizes: Array, kinds: Array) -> Array:
+    """(replicates, samples): by these, each kind of sample has the same say in a replicate, whatever its size.
+
+    Otherwise a group with more of its cells from one tissue, or one day, would seem to have changed. The weighted sizes
+    add up to that of a single sample with the same noise. Samples of one kind are simply summed.
+
+    members: (replicates, samples), 0 or 1. sizes: (samples,). kinds: (samples, kinds), 0 or 1.
+    """
+    held = (members * sizes) @ kinds
+    inverse = np.divide(1, held, out=np.zeros_like(held), where=held > 0)
+    by_kind = inverse * (held > 0).sum(axis=1, keepdims=True) / inverse.sum(axis=1, keepdims=True)
+    return np.asarray(members * (sizes > 0) * (by_kind @ kinds.T))
 
 
 @dataclass(frozen=True)
@@ -36,10 +50,10 @@ class Replicates:
     """A replicate holds the samples of one subject that a question does not tell apart."""
 
     question: Question
-    members: Array
-    """(replicates, samples of the design), 0 or 1."""
+    weights: Array
+    """(replicates, samples of the design): what each sample's counts are multiplied by. Most are 0 or 1."""
     sizes: Array
-    """(replicates,): their cells or events."""
+    """(replicates,): their cells or events, so weighted."""
     tested: Array
     subjects: Array
     """(replicates, subjects), 0 or 1."""
@@ -50,18 +64,22 @@ class Replicates:
     @classmethod
     def of(cls, design: pd.DataFrame, question: Question, sizes: ArrayLike = 1, fewest: int = 1) -> Self:
         """sizes: the cells or events of each sample. A replicate with fewer than `fewest` is left out."""
-        known, tested = design.reindex(columns=["subject", "batch"]), question.tested(design).to_numpy()
-        subjects = [("sample", name) if pd.isna(each) else ("subject", each) for name, each in known["subject"].items()]
+        labels, tested = design.reindex(columns=["subject"])["subject"], question.tested(design).to_numpy()
+        subjects = [("sample", name) if pd.isna(each) else ("subject", each) for name, each in labels.items()]
         sizes = np.broadcast_to(np.asarray(sizes, float), len(design))
         members = indicators(list(zip(subjects, np.nan_to_num(tested, nan=-1), strict=True))).T
         members = members[members @ np.isnan(tested) == 0]
         is_large = members @ sizes >= fewest
-        members = members[is_large] * (sizes > 0)
-        totals, evenly = members @ sizes, members / members.sum(axis=1, keepdims=True)
-        adjusted = {heading(each): evenly @ predictors(design[each]) for each in question.adjusted_for(design)}
-        adjusted["batch"] = members * sizes / totals[:, None] @ indicators(known["batch"])
-        first = members.argmax(axis=1)
-        return cls(question, members, totals, tested[first], indicators(subjects)[first], adjusted, (~is_large).sum())
+        columns = {each: predictors(design[each]) for each in question.other_columns(design)[0]}
+        traits = np.column_stack([np.zeros(len(design)), *(columns[each] for each in columns if each != "batch")])
+        weights = evened_weights(members[is_large], sizes, indicators(list(map(tuple, traits))))
+        totals, first = weights @ sizes, weights.argmax(axis=1)
+        adjusted = {heading(each): weights * sizes / totals[:, None] @ values for each, values in columns.items()}
+        tested = tested[first]
+        if len(set(tested)) > 1:
+            # A trend is not drawn out to doses at which there is nothing to measure.
+            tested = (tested - tested.min()) / np.ptp(tested)
+        return cls(question, weights, totals, tested, indicators(subjects)[first], adjusted, (~is_large).sum())
 
     @property
     def is_repeated(self) -> Mask:
@@ -85,7 +103,7 @@ class Replicates:
             return "a trend needs two or more values, and 4 subjects, or 2 that were each measured repeatedly"
         stratum = self.stratum(chosen, is_paired=is_paired)
         if stratum.is_confounded:
-            varying = [each for each, columns in self.adjusted.items() if np.ptp(columns[chosen], axis=0).any()]
+            varying = [each for each, columns in self.adjusted.items() if np.ptp(columns[chosen], axis=0).max() > 1e-9]
             alone = [
                 each for each in varying if self.stratum(chosen, is_paired=is_paired, headings=[each]).is_confounded
             ]
@@ -116,6 +134,7 @@ class Replicates:
         if reason := self.why_no_test(everyone, is_paired=False):
             return [], NO_TEST + reason
         note = "tested as unpaired: the pairs allow no test of their own" * bool(repeated.any())
+        note += f", as {no_pairs}" * bool(repeated.sum() > 2)
         return [self.stratum(everyone, is_paired=False)], note
 
     @property

@@ -91,6 +91,6 @@ def state_tables(
             own = pd.DataFrame(
                 {"population": population, feature: name, "sample": design.index} | profiles.values(name)
             )
-            values.append(own[profiles.sizes > 0])
+            values.append(own[profiles.sizes > 0].dropna())
     by_sample = pd.concat(values or [pd.DataFrame(columns=["population", feature, "sample"])], ignore_index=True)
     return {"states": states, "states_tested": tested, "state_values": by_sample.join(design, on="sample")}

@@ -9,7 +9,7 @@ import pandas as pd
 from rarecells.arrays import Array, Indices
 from rarecells.comparing.questions import Pairs
 from rarecells.comparing.replicates import Replicates
-from rarecells.comparing.states import state_tables
+from rarecells.comparing.states import FEWEST_MEMBERS, state_tables
 from rarecells.io.events import Sample
 from rarecells.kernels.changes import median_changes
 
@@ -27,10 +27,21 @@ class Medians:
     """(samples, markers), of the events."""
     uses: pd.Series
     """By marker, `type` or `state`."""
+    design: pd.DataFrame
 
     def compare(self, replicates: Replicates) -> pd.DataFrame:
-        is_used = replicates.members.any(axis=0)
-        weights = (replicates.members * self.sizes)[:, is_used]
+        """A marker that some files lack is compared among the others."""
+        table, gaps = self.changes(replicates), np.isnan(self.medians.T) & replicates.weights.any(axis=0)
+        for lacking in np.unique(gaps[gaps.any(axis=1)], axis=0):
+            others = Replicates.of(self.design, replicates.question, self.sizes * ~lacking, FEWEST_MEMBERS)
+            if others.has_both_sides:
+                own = (gaps == lacking).all(axis=1)
+                table[own] = self.changes(others)[own]
+        return table.assign(n_samples_lacking=gaps.sum(axis=1))
+
+    def changes(self, replicates: Replicates) -> pd.DataFrame:
+        is_used = replicates.weights.any(axis=0)
+        weights = (replicates.weights * self.sizes)[:, is_used]
         medians = weights @ self.medians[is_used] / replicates.sizes[:, None]
         variances = np.maximum(weights.sum(axis=0) @ self.variances[is_used] / weights.sum(), LEAST_VARIANCE)
         condition, reference = replicates.side_means(medians)
@@ -74,7 +85,7 @@ def marker_states(
 
     def medians_of(population: str) -> Medians:
         medians, variances = values[:, :, counts.columns.get_loc(population)]
-        return Medians(counts[population].to_numpy(), medians, variances, uses)
+        return Medians(counts[population].to_numpy(), medians, variances, uses, design)
 
-    named = "marker", "difference", "median_condition", "median_reference", "use"
+    named = "marker", "difference", "median_condition", "median_reference", "use", "n_samples_lacking"
     return state_tables(list(counts), medians_of, design, pairs, named)

@@ -53,6 +53,8 @@ def pair_words(replicates: Replicates) -> str:
     sizes = f"{question.condition} has {wording.counted(n_condition, 'replicate')}"
     sizes += f" and {question.reference} has {n_reference:,}"
     if not any(stratum.is_paired for stratum in replicates.plan[0]):
+        if n_pairs > 1:
+            return f"{sizes}, unpaired, as {replicates.why_no_test(replicates.is_repeated, is_paired=True)}."
         return f"{sizes}, {'with too few pairs for a paired test' if n_pairs else 'unpaired'}."
     return (
         f"{sizes}, paired: {wording.counted(n_pairs, 'subject')} have the same label in both. "
@@ -73,9 +75,7 @@ def trend_words(design: pd.DataFrame, replicates: Replicates) -> str:
 
 def adjustment(design: pd.DataFrame, replicates: Replicates) -> str:
     """It shows how each column was read, since codes such as 1, 2 and 3 count as numbers."""
-    named = [
-        f"{heading(column)} ({'as a number' if design[column].dtype.kind == 'f' else 'as groups'})"
-        for column in (*replicates.question.adjusted_for(design), "batch")
-        if column in design and design[column].nunique(dropna=False) > 1
-    ]
-    return f" It is adjusted for {', '.join(named)}." * bool(named and replicates.plan[0])
+    adjusted, alike = replicates.question.other_columns(design)
+    named = (f"{heading(each)} ({'as a number' if design[each].dtype.kind == 'f' else 'as groups'})" for each in adjusted)
+    words = f" It is adjusted for {', '.join(named)}." * bool(adjusted and replicates.plan[0])
+    return words + f" Its effect cannot be told apart from that of {' or '.join(map(heading, alike))}." * bool(alike)

@@ -42,7 +42,9 @@ def population_name(row: Mapping[Any, Any], names: Names | None) -> str:
 def change_words(row: Mapping[Any, Any]) -> str:
     if "difference" in row:
         ends = [wording.rounded(round(row[f"median_{side}"], 2), 2) for side in ("reference", "condition")]
-        span = "" if np.isnan(row["median_reference"] + row["median_condition"]) else f", from {' to '.join(ends)}"
+        # The medians are not adjusted, and would contradict a difference that is.
+        is_alike = np.isclose(row["median_condition"] - row["median_reference"], row["difference"], rtol=0.2)
+        span = f", from {' to '.join(ends)}" * bool(is_alike)
         return f"{'rises' if row['difference'] > 0 else 'falls'} by {wording.rounded(abs(row['difference']), 2)}{span}"
     change = row["log2_fold_change"]
     return f"{'rises' if change > 0 else 'falls'} {wording.rounded(2 ** abs(change), 2)}-fold"

@@ -40,7 +40,7 @@ class Sums:
     genes: pd.DataFrame
 
     def compare(self, replicates: Replicates) -> pd.DataFrame:
-        counts = replicates.members @ self.sums
+        counts = replicates.weights @ self.sums
         totals, means = library_sizes(counts), counts.mean(axis=0)
         genes = np.argsort(means, kind="stable")[np.count_nonzero(means < LEAST_MEAN_COUNT) :]
         counts, clumping = counts[:, genes], self.clumping[genes]

@@ -68,7 +68,9 @@ def to_anndata(result: ResultData) -> AnnData:
             values[first + start : first + stop, columns] = sample.read_channels(start, stop)
             original[first + start : first + stop, columns] = as_recorded(sample, start, stop)
     design = result.design.reset_index().dropna(axis=1, how="all")
-    design = pd.DataFrame({name: pd.Categorical(column.to_numpy(object)) for name, column in design.items()})
+    labels = {name: pd.Categorical(each.to_numpy(object)) for name, each in design.select_dtypes(exclude=float).items()}
+    # HDF5 reads "/" as a folder.
+    design = design.assign(**labels).rename(columns=lambda heading: heading.replace("/", "_"))
     obs = design.iloc[np.repeat(range(len(samples)), sizes)].reset_index(drop=True)
     obs = obs.join(event_fields(result, result.design.index, [slice(None)] * len(samples)).add_prefix("flare_"))
     obs.index = pd.Index([], dtype=str).append([numbered(sample, f"{sample.name}_") for sample in samples])

@@ -45,10 +45,12 @@ def load_tables(folder: Path) -> dict[str, pd.DataFrame]:
 
 def read_table(path: Path) -> pd.DataFrame:
     """What `write_table` wrote. A name such as "NA" or "007" stays as it is, and empty text stays empty."""
-    table = pd.read_csv(path, sep="\t", keep_default_na=False, na_values=[""], dtype=dict.fromkeys(TEXT_COLUMNS, str))
+    factors = [name for name in pd.read_csv(path, sep="\t", nrows=0) if name.startswith("factor_")]
+    text = dict.fromkeys([*TEXT_COLUMNS, *factors], str)
+    table = pd.read_csv(path, sep="\t", keep_default_na=False, na_values=[""], dtype=text)
     apostrophe = FORMULA_START.replace("^", "^'", 1)
     table.columns = table.columns.str.replace(apostrophe, "", regex=True)
-    for name in table.columns.intersection(TEXT_COLUMNS):
+    for name in table.columns.intersection(list(text)):
         table[name] = (
             table[name].astype("string[python]").fillna("").str.replace(apostrophe, "", regex=True).astype(object)
         )
