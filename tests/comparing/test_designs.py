@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from rarecells.comparing.designs import sheet_design
+from rarecells.comparing.questions import Question
 from rarecells.composition import contrasts
 from rarecells.errors import InputError
 from rarecells.flare.design import check_design
@@ -12,6 +13,7 @@ from rarecells.io.sheets.samples import design_rows
 from rarecells.io.sheets.variables import as_numbers
 from rarecells.options.flare import TableOptions
 from rarecells.options.sheets import CytometryRow
+from rarecells.report.replicates import comparison
 
 TREATED = {"contrasts": [["b", "a"]]}
 
@@ -22,13 +24,18 @@ def design_of(columns, **keys):
     return sheet_design(rows, options)
 
 
-def compared(design, log_changes, pairs=(), seed=0, spread=0.25):
+def compared(design, log_changes, pairs=(), seed=0, spread=0.25, depths=1):
     """Population 0 is moved by `log_changes`."""
     rng = np.random.default_rng(seed)
     logs = rng.normal(0, spread, (len(design), 20))
     logs[:, 0] += log_changes
-    counts = pd.DataFrame(rng.poisson(500 * np.exp(logs)), design.index)
-    return contrasts(counts, pd.Series(100_000, design.index), design, pairs)
+    counts = pd.DataFrame(rng.poisson(500 * np.exp(logs) * np.reshape(depths, (-1, 1))), design.index)
+    return contrasts(counts, pd.Series(100_000 * depths, design.index), design, pairs)
+
+
+def changes_of_first(table):
+    """As natural logs, by question."""
+    return (table.query("population == 0").set_index("condition")["log2_fold_change"] * np.log(2)).to_dict()
 
 
 def test_a_trend_is_found_where_no_pair_of_doses_differs():
@@ -47,6 +54,70 @@ def test_subjects_that_each_drift_their_own_way_are_no_trend():
     days = np.tile(np.linspace(0, 1, 12), 4)
     assert compared(design, days * np.repeat([3, -1, 2, 0], 12))["q_value"].min() > 0.05
     assert compared(design, days + np.repeat([3, -1, 2, 0], 12)).query("q_value <= 0.05")["population"].tolist() == [0]
+
+
+def test_a_few_long_series_do_not_pass_for_many_subjects():
+    mice, days = np.repeat(range(5), [8, 8, 3, 2, 2]), np.array([*range(8), *range(8), 0, 1, 2, 0, 1, 0, 7])
+    design, rng = design_of({"day": days, "mouse": mice}, trends="day"), np.random.default_rng(0)
+    p_values = []
+    for _ in range(5):
+        logs = rng.normal(0, 0.2, (len(days), 200)) + rng.normal(0, 0.15, (5, 200))[mice] * days[:, None]
+        counts = pd.DataFrame(rng.poisson(300 * np.exp(logs)), design.index)
+        p_values += list(contrasts(counts, pd.Series(10**6, design.index), design, [])["p_value"])
+    assert np.mean(np.array(p_values) <= 0.05) <= 0.05
+
+
+def test_more_cells_from_one_tissue_are_no_change():
+    columns = {"condition": np.repeat(list("ab"), 10), "mouse": np.repeat(range(10), 2), "tissue": list("xy") * 10}
+    design, depths = design_of(columns, covariates="tissue", **TREATED), np.array([1, 0.1] * 5 + [0.1, 1] * 5)
+    table = compared(design, np.tile([0, 2], 10), [("b", "a")], depths=depths)
+    assert changes_of_first(table) == pytest.approx({"b": 0}, abs=0.3) and table["q_value"].min() > 0.05
+
+
+def test_a_drug_is_not_adjusted_for_its_own_dose():
+    columns = {"condition": np.repeat(list("abbcc"), 3), "dose": np.repeat([0, 1, 10, 1, 10], 3)}
+    design = design_of(columns, trends="dose", **TREATED)
+    table = compared(design, np.repeat([0, 0.7, 1.4, 0.7, 1.4], 3), [("b", "a")], spread=0.1)
+    assert changes_of_first(table) == pytest.approx({"b": 1.1, "dose": 1.4}, abs=0.25)
+    assert comparison(design, Question("condition", "b", "a")).endswith("cannot be told apart from that of dose.")
+
+
+def test_a_trend_is_tested_beside_conditions_that_name_their_day():
+    design = design_of(
+        {"condition": np.repeat(["a1", "a7", "b1", "b7"], 3), "day": np.repeat([1, 7] * 2, 3)}, trends="day"
+    )
+    assert changes_of_first(compared(design, design["trend_day"] == 7)) == pytest.approx({"day": 1}, abs=0.3)
+
+
+def test_a_trend_ends_at_the_last_dose_with_events():
+    design = design_of({"dose": np.repeat([0, 1, 2, 3], 3)}, trends="dose")
+    table = compared(design, design["trend_dose"], spread=0.1, depths=np.repeat([1, 0], 6))
+    assert changes_of_first(table) == pytest.approx({"dose": 1}, abs=0.25)
+
+
+def test_a_test_sample_may_have_no_dose():
+    design = design_of({"dose": [*"001122", ""], "role": ["train"] * 6 + ["test"]}, trends="dose")
+    table = compared(design, np.array([0, 0, 0.5, 0.5, 1, 1, 5]), spread=0.1)
+    assert changes_of_first(table) == pytest.approx({"dose": 1}, abs=0.25)
+
+
+def test_a_contrast_that_a_factor_repeats_is_asked_once():
+    design = design_of({"condition": list("aabbcc")}, factors="condition", **TREATED)
+    table = compared(design, 0, [("b", "a")]).query("population == 0")
+    assert sorted(table["condition"] + table["reference"]) == ["ba", "ca", "cb"]
+
+
+def test_batches_can_be_compared():
+    design = design_of({"batch": list("xxxyyy")}, factors="batch")
+    assert changes_of_first(compared(design, np.repeat([0, 1], 3), spread=0.1)) == pytest.approx({"y": 1}, abs=0.25)
+
+
+def test_a_covariate_that_undoes_the_pairing_is_announced(caplog):
+    ages = [30, 31, 40, 41, 50, 51, 60, 61]
+    design_of({"condition": list("ab") * 4, "donor": list("wwxxyyzz"), "age": ages}, covariates="age", **TREATED)
+    assert (
+        "tested as unpaired: the pairs allow no test of their own, as condition is confounded with age" in caplog.text
+    )
 
 
 def test_a_covariate_explains_what_looks_like_a_change():
@@ -103,6 +174,7 @@ def test_numbers_as_people_type_them(labels, numbers):
         ({"age": [1, 2, ">80", 4, 5, 6]}, {"covariates": ["age"]}, '">80" in the column "age" is no number'),
         ({"dose": ["0", "1 uM", "10 nM"] * 2}, {"trends": ["dose"]}, "differ in their unit"),
         ({"dose": ["0", "1,000", "10"] * 2}, {"trends": ["dose"]}, "thousands or decimals"),
+        ({"dose": ["0,5", "1.000", "10"] * 2}, {"trends": ["dose"]}, "thousands or decimals"),
         ({"dose": [1, 2, 3] * 2, "batch": list("xyzxyz")}, {"trends": ["dose"]}, "dose is confounded with batch"),
         ({"day": range(6), "subject": "one"}, {"trends": ["day"]}, "a trend needs two or more values, and 4 subjects"),
         ({"site": "here"}, {"factors": ["site"]}, "needs 2 to 8 groups"),

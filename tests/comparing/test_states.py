@@ -3,11 +3,15 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from anndata import read_h5ad
 from scipy.sparse import csr_array
 
 from rarecells import ciara, flare
+from rarecells.comparing.designs import cell_design
 from rarecells.io.results.expression import Expression
-from rarecells.report.states import state_sections, state_sentences
+from rarecells.io.results.tables import read_table
+from rarecells.options.downstream import CompositionOptions
+from rarecells.report.states import change_words, state_sections, state_sentences
 
 STIMULATED = {"contrasts": [["stim", "ctrl"]]}
 DESIGN = pd.DataFrame({"condition": ["ctrl", "stim"] * 4, "donor": np.repeat(list("wxyz"), 2)}, list("abcdefgh"))
@@ -42,6 +46,34 @@ def test_the_largest_change_is_said_first_and_drawn(stimulated):
     assert first.startswith("pS6 in B cells rises by 2") and second.endswith("changes alike in 1 other population.")
     [section] = state_sections(stimulated.tables)
     assert str(section.figures[0].drawing).count("<circle") == 8
+
+
+def test_a_marker_that_one_file_lacks_and_unusual_columns(stimulated, tmp_path):
+    samples = {
+        each.name: pd.DataFrame(each.read_channels(0, 400), columns=each.channels) for each in stimulated.samples
+    }
+    samples["a"].pop("pS6")
+    design = DESIGN.assign(**{"condition": None, "site": ["01", "02"] * 4, "mg/kg": np.repeat([1, 2, 3, 4.5], 2)})
+    result = flare.run(samples, design=design, model=stimulated.model, factors="site", covariates="mg/kg")
+    first = result.tables["states"].query("marker == 'pS6'").iloc[0]
+    assert first["difference"] == pytest.approx(2, abs=0.2) and first["q_value"] < 0.05
+    assert first["n_samples_lacking"] == 1
+
+    result.write(tmp_path / "tables")
+    [section] = state_sections({path.stem: read_table(path) for path in tmp_path.glob("tables/state*.tsv")})
+    assert str(section.figures[0].drawing).count("<circle") == 7
+    result.to_anndata().write_h5ad(tmp_path / "events.h5ad")
+    assert read_h5ad(tmp_path / "events.h5ad").obs["covariate_mg_kg"].max() == 4.5
+
+
+def test_medians_are_not_quoted_against_an_adjusted_difference():
+    assert change_words({"difference": 0.5, "median_reference": 1.6, "median_condition": 1.3}) == "rises by 0.5"
+
+
+def test_a_library_of_cases_and_controls_is_a_sample_for_each_donor():
+    cells = pd.DataFrame({"sample": list("LLMM"), "donor": list("wxyz"), "condition": ["ctrl", "stim"] * 2})
+    table = cell_design(cells, CompositionOptions.check(STIMULATED)).table
+    assert table["condition"].to_dict() == {"L, w": "ctrl", "L, x": "stim", "M, y": "ctrl", "M, z": "stim"}
 
 
 def counted_cells(split):

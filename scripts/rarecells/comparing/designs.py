@@ -97,7 +97,9 @@ def cell_samples(cells: pd.DataFrame, options: CompositionOptions, facts: list[s
             if differs_within(cells[donor], libraries):
                 # Libraries can stand as replicates if their donors are their own, and alike in all that is asked.
                 is_mixed = any(differs_within(cells[each], libraries) for each in facts)
-                headings += [donor] * bool(options.subject_column or is_mixed or differs_within(libraries, cells[donor]))
+                headings += [donor] * bool(
+                    options.subject_column or is_mixed or differs_within(libraries, cells[donor])
+                )
     labels = cells[list(dict.fromkeys(headings))]
     for heading, n_missing in labels.isna().sum().items():
         if n_missing:

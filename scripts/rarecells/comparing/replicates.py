@@ -87,12 +87,16 @@ class Replicates:
 
     def stratum(self, chosen: Mask, *, is_paired: bool, headings: Sequence[str] | None = None) -> Stratum:
         columns = [np.ones(chosen.sum()), *(self.adjusted[each][chosen] for each in headings or self.adjusted)]
-        if is_paired:
-            # Each subject gives one slope, however many its samples: all else about its curve is set aside.
-            subjects = self.subjects[chosen]
-            lines = np.hstack([subjects, subjects * self.tested[chosen, None]])
-            columns += [subjects, null_space(lines.T)]
-        return Stratum(np.flatnonzero(chosen), self.tested[chosen], np.column_stack(columns), is_paired)
+        rows, tested, subjects = np.flatnonzero(chosen), self.tested[chosen], self.subjects[chosen]
+        if not is_paired:
+            return Stratum(rows, tested, np.column_stack(columns), is_paired)
+        # Each subject gives one slope, however many its samples: all else about its curve is set aside.
+        columns += [subjects, null_space(np.hstack([subjects, subjects * tested[:, None]]).T)]
+        # A long series gives a surer slope only if subjects respond alike. If they differ, all slopes are as unsure.
+        # The square root of its sum of squares lies halfway between the two.
+        same = subjects @ subjects.T
+        reach = np.sqrt(same @ (tested - same @ tested / same.sum(axis=1)) ** 2)
+        return Stratum(rows, tested, np.column_stack(columns), is_paired, reach / reach.mean())
 
     def why_no_test(self, chosen: Mask, *, is_paired: bool) -> str:
         tested = self.tested[chosen]

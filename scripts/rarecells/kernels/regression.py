@@ -39,6 +39,8 @@ class Stratum:
     nuisance: Array
     """(rows, any): what is adjusted for. It spans a constant."""
     is_paired: bool
+    relative: Array | float = 1
+    """(rows,): how their spreads compare, as far as the design tells."""
 
     @cached_property
     def free(self) -> Array:
@@ -165,7 +167,7 @@ def fit_effects(values: Array, noise: Array, units: Array, stratum: Stratum, mos
 
     most_lent: the degrees of freedom that the other features may lend, for each of a feature's own.
     """
-    relative, heavy = np.ones(len(noise)), stratum.is_influential
+    relative, heavy = np.ones(len(noise)) * stratum.relative, stratum.is_influential
     for _ in range(MOST_ROUNDS):
         fit, surprise = fit_with(values, noise, units, relative, stratum, most_lent)
         # A few patients may vary more than many controls in everything. One feature alone says little about that.

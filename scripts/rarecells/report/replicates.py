@@ -76,6 +76,8 @@ def trend_words(design: pd.DataFrame, replicates: Replicates) -> str:
 def adjustment(design: pd.DataFrame, replicates: Replicates) -> str:
     """It shows how each column was read, since codes such as 1, 2 and 3 count as numbers."""
     adjusted, alike = replicates.question.other_columns(design)
-    named = (f"{heading(each)} ({'as a number' if design[each].dtype.kind == 'f' else 'as groups'})" for each in adjusted)
+    named = (
+        f"{heading(each)} ({'as a number' if design[each].dtype.kind == 'f' else 'as groups'})" for each in adjusted
+    )
     words = f" It is adjusted for {', '.join(named)}." * bool(adjusted and replicates.plan[0])
     return words + f" Its effect cannot be told apart from that of {' or '.join(map(heading, alike))}." * bool(alike)

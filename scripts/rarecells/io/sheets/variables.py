@@ -12,7 +12,7 @@ from rarecells.options.design import DesignOptions
 
 QUANTITY = re.compile(r"(?P<before>[^\W\d][^\d.,+-]*)?(?P<number>[-+]?\d*[.,]?\d+(?:e[-+]?\d+)?)(?P<after>[^\d.,]*)")
 """As in `0.5`, `10 mg` and `day 3`."""
-THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def quantity(label: str) -> re.Match[str] | None:
@@ -22,15 +22,16 @@ def quantity(label: str) -> re.Match[str] | None:
 def as_numbers(labels: Column, heading: str, source: object) -> list[float]:
     """NaN where there is no label."""
     found: dict[str, re.Match[str]] = {}
+    has_commas = any("," in label for label in labels if label)
     for label in filter(None, labels):
         if not (match := quantity(label)):
             raise InputError(
                 f'{source}: "{label}" in the column "{heading}" is no number. Give each sample one, such as 0 for no '
                 "dose. For groups that have no order, use only words."
             )
-        if THOUSANDS.fullmatch(match["number"]):
+        if has_commas and THOUSANDS.fullmatch(match["number"]):
             raise InputError(
-                f'{source}: the comma of "{label}" in the column "{heading}" could mark thousands or decimals. Write '
+                f'{source}: "{label}" in the column "{heading}" could have thousands or decimals. Write all its '
                 "numbers as 1500 or 1.5."
             )
         found[label] = match
