@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Set up .venv from the locked dependencies, then run the demo or the tests.
 
-python3 run.py demo [SNAKEMAKE FLAGS]
+python3 run.py demo [--verbose] [SNAKEMAKE FLAGS]
 python3 run.py test [PYTEST FLAGS]
 python3 run.py setup
 """
@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
 LOCK = ROOT / "requirements.lock"
-COMMANDS = {"demo": ["snakemake", "--cores", "all"], "test": ["pytest", "--numprocesses", "2"], "setup": []}
+COMMANDS = {"demo": ["rarecells.cli", "demo"], "test": ["pytest", "--numprocesses", "2"], "setup": []}
 
 
 def set_up() -> None:
@@ -29,10 +29,15 @@ def set_up() -> None:
     print(f"Installing into {VENV}; this takes a minute or two, once.", flush=True)
     if not PYTHON.exists():
         venv.create(VENV, with_pip=True, symlinks=True)
-    install = [str(PYTHON), "-m", "pip", "install", "--quiet", "--no-deps"]
+    install = [str(PYTHON), "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
     for arguments in (["--requirement", str(LOCK)], ["--editable", str(ROOT)]):
         if subprocess.call(install + arguments):
             sys.exit("The installation failed; pip's message is above.")
+    # Pip would use one core, spend a third of its time on the libraries' tests, and leave out the checkout. Where
+    # PYTHONDONTWRITEBYTECODE is set, as in many containers, every job would then compile the package anew.
+    libraries = next(VENV.glob("lib/python*/site-packages"))
+    for folder, skipped in ((libraries, ["-x", "site-packages/.*/tests/"]), (ROOT / "scripts", [])):
+        subprocess.call([PYTHON, "-W", "ignore", "-m", "compileall", "-qq", "-j", "0", *skipped, folder])
     stamp.write_text(wanted)
 
 
