@@ -15,6 +15,9 @@ from rarecells.comparing.questions import Question, heading, steps
 from rarecells.kernels.regression import Stratum
 
 NO_TEST = "no test is possible: "
+SLOPES_DIFFER = 0.75
+"""A long series gives a surer slope only if subjects respond alike. At 0 they are taken to, and two long series can pass
+for many subjects. At 1 every slope counts the same, and one short series can hide a trend."""
 
 
 def indicators(labels: Sequence[object] | pd.Series) -> Array:
@@ -92,10 +95,8 @@ class Replicates:
             return Stratum(rows, tested, np.column_stack(columns), is_paired)
         # Each subject gives one slope, however many its samples: all else about its curve is set aside.
         columns += [subjects, null_space(np.hstack([subjects, subjects * tested[:, None]]).T)]
-        # A long series gives a surer slope only if subjects respond alike. If they differ, all slopes are as unsure.
-        # The square root of its sum of squares lies halfway between the two.
         same = subjects @ subjects.T
-        reach = np.sqrt(same @ (tested - same @ tested / same.sum(axis=1)) ** 2)
+        reach = (same @ (tested - same @ tested / same.sum(axis=1)) ** 2) ** SLOPES_DIFFER
         return Stratum(rows, tested, np.column_stack(columns), is_paired, reach / reach.mean())
 
     def why_no_test(self, chosen: Mask, *, is_paired: bool) -> str:
