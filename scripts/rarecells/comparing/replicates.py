@@ -16,8 +16,8 @@ from rarecells.kernels.regression import Stratum
 
 NO_TEST = "no test is possible: "
 SLOPES_DIFFER = 0.75
-"""A long series gives a surer slope only if subjects respond alike. At 0 they are taken to, and two long series can pass
-for many subjects. At 1 every slope counts the same, and one short series can hide a trend."""
+"""A long series gives a surer slope only if subjects respond alike. At 0 they are taken to, and two long series can
+pass for many subjects. At 1 every slope counts the same, and one short series can hide a trend."""
 
 
 def indicators(labels: Sequence[object] | pd.Series) -> Array:
