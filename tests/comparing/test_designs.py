@@ -64,7 +64,8 @@ def test_a_few_long_series_do_not_pass_for_many_subjects():
         logs = rng.normal(0, 0.2, (len(days), 200)) + rng.normal(0, 0.15, (5, 200))[mice] * days[:, None]
         counts = pd.DataFrame(rng.poisson(300 * np.exp(logs)), design.index)
         p_values += list(contrasts(counts, pd.Series(10**6, design.index), design, [])["p_value"])
-    assert np.mean(np.array(p_values) <= 0.05) <= 0.05
+    # Of 1,000 exact p-values, 5% fall below 0.05, give or take 1.4%.
+    assert np.mean(np.array(p_values) <= 0.05) == pytest.approx(0.05, abs=0.014)
 
 
 def test_more_cells_from_one_tissue_are_no_change():
