@@ -87,21 +87,24 @@ class Fit(NamedTuple):
         return np.asarray((self.belief * ndtr(scores)).sum(axis=1))
 
 
-def trusted(prior_dofs: Array, dof: int, most_borrowed: float) -> Array:
-    """How many of a prior's degrees of freedom count.
-
-    Features move together, so 2 or 3 replicates can look steady in all of them by chance. From 4 on, nearly all count.
-    """
-    return (1 - 1 / max(dof, 2) ** 2) / (1 / prior_dofs + 1.5 / dof**4 + 1 / most_borrowed)
+def most_borrowed(dof: int, n_features: int, most_lent: float, *, is_paired: bool) -> float:
+    """The most degrees of freedom that the other features add to a feature's own `dof`."""
+    # A handful of features cannot show that they are all alike.
+    by_features = dof * min(most_lent, min(n_features, FEATURES_TO_LEARN_FROM) ** 2 / 24)
+    # Features move together, so 2 subjects a side can look steady in all of them by chance. Pairing removes much of
+    # what they share, so 3 pairs are trusted more than their degrees of freedom say.
+    by_subjects = (2 * dof - 1 if is_paired else dof) ** 4 / 1.5
+    return 1 / (1 / by_features + 1 / by_subjects)
 
 
 @lru_cache(32)
-def possible_spreads(dof: int, most_borrowed: float) -> tuple[Array, Array, Array]:
+def possible_spreads(dof: int, most: float) -> tuple[Array, Array, Array]:
     """Spreads so close that one feature's likelihood spans several; priors over them; and those priors as trusted."""
     low, high = np.log([LEAST_SPREAD, MOST_SPREAD])
     logs = np.arange(low, high, min(SPREAD_STEP, 2 / np.sqrt(dof)))
     above = logs - np.arange(low, high, CENTRE_STEP)[:, None]
-    dofs = [PRIOR_DOFS, trusted(PRIOR_DOFS, dof, most_borrowed)]
+    # With few replicates, one erratic feature among steady ones easily looks steady too.
+    dofs = [PRIOR_DOFS, (1 - 1 / max(dof, 2) ** 2) / (1 / PRIOR_DOFS + 1 / most)]
     priors = softmax(np.multiply.outer(dofs, -(above + np.exp(-above)) / 2), axis=3)
     return np.exp(logs), priors[0].reshape(-1, len(logs)), priors[1].reshape(-1, len(logs))
 
@@ -126,9 +129,7 @@ def fit_with(
     axes = free @ axes
     rotated, tested = values.T @ axes, stratum.tested @ axes
     dof, known = len(noises) - 1, np.outer(units, noises)
-    # A handful of features cannot show that they are all alike.
-    lent = min(most_lent, min(len(units), FEATURES_TO_LEARN_FROM) ** 2 / 24)
-    spreads, *priors = possible_spreads(dof, lent * dof)
+    spreads, *priors = possible_spreads(dof, most_borrowed(dof, len(units), most_lent, is_paired=stratum.is_paired))
 
     def at(spread: Array) -> tuple[Array, Array, Array]:
         weights = 1 / (known + spread[..., None])
