@@ -139,6 +139,7 @@ def draft_panel(paths: list[Source]) -> Draft:
     scatter = next((each.name for each in channels if SCATTER.search(each.name)), channels[0].name)
     draft.offer("gate", {scatter: [0, None]}, "keep only these ranges, in untransformed units")
     draft.offer("contrasts", [["treated", "control"]], "compare conditions of the sheet")
+    draft.offer("covariates", ["age", "sex"], "columns of the sheet to adjust for; a dose or a day goes in `trends`")
     draft.offer("zoom", {"closer": {"signature": {as_cell(markers[0]): "high"}}}, "fit a region more finely")
     draft.offer("ranks", 2, "MPI ranks, to spread the events over the nodes of a cluster")
     return draft

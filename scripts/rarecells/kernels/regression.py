@@ -104,7 +104,7 @@ def possible_spreads(dof: int, most: float) -> tuple[Array, Array, Array]:
     logs = np.arange(low, high, min(SPREAD_STEP, 2 / np.sqrt(dof)))
     above = logs - np.arange(low, high, CENTRE_STEP)[:, None]
     # With few replicates, one erratic feature among steady ones easily looks steady too.
-    dofs = [PRIOR_DOFS, (1 - 1 / max(dof, 2) ** 2) / (1 / PRIOR_DOFS + 1 / most)]
+    dofs = [PRIOR_DOFS, (1 - 3 / max(dof, 2) ** 3) / (1 / PRIOR_DOFS + 1 / most)]
     priors = softmax(np.multiply.outer(dofs, -(above + np.exp(-above)) / 2), axis=3)
     return np.exp(logs), priors[0].reshape(-1, len(logs)), priors[1].reshape(-1, len(logs))
 
