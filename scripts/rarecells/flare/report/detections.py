@@ -57,9 +57,11 @@ def point(row: Any, what: Mapping[str, str]) -> Point:
     if row.kind != "expanded" and pd.notna(row.detected) and not row.detected:
         outcome = f"{row.population} is not detected" if pd.notna(row.population) else "no new population is detected"
         limit = wording.percent(row.limit_of_detection)
+        if row.limit_of_detection >= 1:
+            return Point(f"{row.sample}: {outcome}.", "⚠ With these controls, none could have been, at any size.")
         return Point(
             f"{row.sample}: {outcome}.",
-            f"One below {limit} of its events would be missed. So may a larger one that is close to normal.",
+            f"One below {limit} of its events could be missed. So could a larger one that is close to normal.",
         )
     if pd.isna(row.population):
         return Point(f"{row.sample} has no verdict.", f"It is {row.note}.")
@@ -115,8 +117,9 @@ def detection_sections(detections: pd.DataFrame) -> list[Section]:
         return []
     said = {each.__name__: list(map(each, detections.itertuples())) for each in (verdict, in_controls)}
     text = (
-        "The limits are not measured. They are 20 and 50 events, by clinical convention, and 3 to detect a followed "
-        "clone; or more, if the controls have such events. A clone that differs little from normal cells needs more. "
-        "`detection_limit: true` measures how many, by planting clones in the test samples."
+        "The limits are worked out, and not measured. For a sample with no new population, the limit of detection is "
+        "the share from which three in four clones should be found, if they have gained or lost two markers by 5 "
+        "standard deviations. For a clone, it is the least share at which that clone is counted. A clone that differs "
+        "less needs more events. `detection_limit: true` measures how many, by planting clones in the test samples."
     )
     return [Section("Test samples", text, tables=[Table.of("detections", detections.assign(**said), COLUMNS)])]
