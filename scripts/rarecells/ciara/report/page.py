@@ -370,6 +370,7 @@ class CellReport:
                 seed=self.seed,
                 result=self.result,
                 limits=limits,
+                is_compared=bool(self.composition and self.composition.has_questions),
                 has_questions=any("matches" in each for each in zooms.values()),
             ),
             parameter_table(self.options, self.seed),
