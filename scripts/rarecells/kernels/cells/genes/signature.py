@@ -58,7 +58,7 @@ def signature_scores(
     origin = directions[rivals].mean(axis=0)
     offsets = directions[top] - origin
     axis = offsets.mean(axis=0)
-    places = (directions @ axis - origin @ axis) / max(axis @ axis, 1e-9)
+    places = (directions @ axis - origin @ axis) / max(float(axis @ axis), 1e-9)
     # Each of the best cells is placed along the direction of the others.
     axes = (n_fitted * axis - offsets) / (n_fitted - 1)
     places[top] = (offsets * axes).sum(axis=1) / np.maximum((axes * axes).sum(axis=1), 1e-9)
