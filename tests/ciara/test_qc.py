@@ -9,7 +9,6 @@ from count_files import log_normalised, small_counts
 from rarecells.ciara.preparation.qc import filter_cells
 from rarecells.errors import InputError
 from rarecells.io.counts import as_counts
-from rarecells.io.matrices import sparse
 from rarecells.kernels.cells.droplets import ambient_p_values, fit_to
 from rarecells.options.counts import CountsOptions
 
@@ -27,8 +26,7 @@ def with_faults(first_gene="MT-CO1", **var):
 
 
 @pytest.mark.parametrize("overwrite", [False, True])
-def test_each_removed_cell_has_its_reason(overwrite, monkeypatch):
-    monkeypatch.setattr(sparse, "BLOCK_VALUES", 500)
+def test_each_removed_cell_has_its_reason(overwrite):
     adata = with_faults()
     expected = adata.X[3:].toarray()
     kept, removed = run_qc(adata, overwrite)

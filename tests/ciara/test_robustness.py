@@ -53,7 +53,7 @@ def test_a_sweep_repeats_only_the_stages_that_a_setting_changes(result):
 
 
 def test_a_setting_of_the_gene_score_alone_keeps_the_calls(adata, result):
-    with spy("call") as call, spy("find_neighbours") as find_neighbours:
+    with spy("start_search") as call, spy("find_neighbours") as find_neighbours:
         [row] = ciara.sweep_parameters(result, **NOTHING | {"k": [12]})["sweep"].itertuples()
     assert (call.call_count, find_neighbours.call_count, row.n_surviving) == (0, 0, 1)
     alone = ciara.run(adata, qc=False, k=12)

@@ -11,8 +11,10 @@ from count_files import FORMATS, small_counts
 from rarecells.errors import InputError
 from rarecells.io.counts import read_counts
 from rarecells.io.matrices import sparse
+from rarecells.io.matrices.disk.attached import matrix_of
 from rarecells.io.matrices.layout import read_layout
 from rarecells.io.results.expression import Expression
+from rarecells.kernels.cells import rows
 from rarecells.options.counts import CountsOptions
 
 ADATA = small_counts()
@@ -38,11 +40,18 @@ def test_every_format_gives_the_same_matrix(name, tmp_path, monkeypatch):
         np.testing.assert_array_equal(getattr(counts.X, part), getattr(ADATA.X, part))
 
 
+@pytest.mark.parametrize("name", FORMATS)
+def test_every_format_gives_the_same_matrix_if_it_is_too_large_to_hold(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(rows, "MOST_HELD", 100)
+    counts = read_counts(FORMATS[name](ADATA, tmp_path), CountsOptions(), tmp_path / "scratch")
+    np.testing.assert_array_equal(rows.in_memory(matrix_of(counts)).toarray(), ADATA.X.toarray())
+
+
 def test_real_files_have_their_stated_values(shared):
     with (shared / "formats" / "expected.tsv").open() as file:
-        rows = list(csv.DictReader(file, delimiter="\t"))
-    assert rows
-    for row in rows:
+        listed = list(csv.DictReader(file, delimiter="\t"))
+    assert listed
+    for row in listed:
         counts = read(shared / "formats" / row["path"])
         stated = int(row["cells"]), int(row["features"]), int(row["total_counts"])
         # That row counts the antibodies too. Its note has the numbers of the genes.

@@ -2,12 +2,14 @@
 
 That form is an AnnData of cells × features with unique names. X is CSR, float32, with sorted indices and no stored
 zeros. It holds counts, or the natural log1p of normalised counts if `uns["rarecells"]["normalised"]` is true.
-`uns["rarecells"]["choices"]` says in words what was decided in reading it.
+`uns["rarecells"]["choices"]` says in words what was decided in reading it. Where a `scratch` folder is given, a large
+matrix is kept there in place of X, and `matrix_of` gives either.
 """
 
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -18,6 +20,7 @@ from anndata.utils import make_index_unique
 
 from rarecells.errors import InputError
 from rarecells.io.faults import reading
+from rarecells.io.matrices.disk.attached import attach, matrix_of
 from rarecells.io.matrices.features import identified, note_dates, numbering_columns, of_modality
 from rarecells.io.matrices.formats.folders import find_counts, pipeline_samples
 from rarecells.io.matrices.formats.h5ad import from_anndata, open_h5ad, read_h5ad, read_h5mu
@@ -26,21 +29,23 @@ from rarecells.io.matrices.formats.refusals import refuse_seurat, refuse_unreada
 from rarecells.io.matrices.formats.tenx import join_genomes, matrix_groups, read_tenx
 from rarecells.io.matrices.samples import join_samples
 from rarecells.io.matrices.source import Source, listed
+from rarecells.io.matrices.sparse import keep_columns, spill
 from rarecells.io.matrices.stored import Stored
 from rarecells.io.matrices.tags import LARGEST_PANEL, antibody_panel
 from rarecells.io.matrices.values import counts_or_log
 from rarecells.io.text.delimited import is_table
+from rarecells.kernels.cells.rows import Rows, fits
 from rarecells.options.counts import CountsOptions
 from rarecells.options.sheets import SampleRow
 
 logger = logging.getLogger(__name__)
 
 
-def read_counts(path: Path | str, options: CountsOptions) -> AnnData:
+def read_counts(path: Path | str, options: CountsOptions, scratch: Path | None = None) -> AnnData:
     """Read a file or a folder. docs/inputs.md lists the formats."""
     path = Path(path)
     logger.debug("Reading %s", path)
-    source = Source(path)
+    source = Source(path, scratch=scratch)
     with reading(path, "counts"):
         if path.is_dir() and len(folders := pipeline_samples(path)) > 1:
             return read_run(folders, options, source)
@@ -57,14 +62,25 @@ def as_counts(adata: AnnData, options: CountsOptions, source: str = "adata") -> 
     return checked(from_anndata(adata, options, origin), options, origin)
 
 
-def read_sample_counts(rows: list[SampleRow], options: CountsOptions) -> AnnData:
+def read_sample_counts(rows: list[SampleRow], options: CountsOptions, scratch: Path | None = None) -> AnnData:
     """The samples of a sheet together. Cells are named SAMPLE_CELL, and `obs` gains the sheet's columns."""
-    samples = [read_counts(row.path, options) for row in rows]
+    samples = list(read_each(rows, options, scratch))
     by_state = {sample.uns["rarecells"]["normalised"]: row.path for sample, row in zip(samples, rows, strict=True)}
     if len(by_state) > 1:
         raise InputError(f"{by_state[True]} is normalised, but {by_state[False]} holds counts. Give counts for all.")
-    source = Source("the samples", choices_by_sample(samples, rows))
+    source = Source("the samples", choices_by_sample(samples, rows), scratch)
     return to_anndata(join_samples(samples, rows, options.modality, source), source, normalised=True in by_state)
+
+
+def read_each(rows: list[SampleRow], options: CountsOptions, scratch: Path | None) -> Iterator[AnnData]:
+    """Once the samples are together too large to hold, each goes to `scratch`."""
+    n_entries = 0
+    for row in rows:
+        sample = read_counts(row.path, options, scratch)
+        n_entries += (matrix := matrix_of(sample)).nnz
+        if scratch and not fits(n_entries) and not isinstance(matrix, Rows):
+            attach(sample, spill([matrix], sample.n_vars, scratch))
+        yield sample
 
 
 def choices_by_sample(samples: list[AnnData], rows: list[SampleRow]) -> list[str]:
@@ -80,7 +96,9 @@ def choices_by_sample(samples: list[AnnData], rows: list[SampleRow]) -> list[str
 
 def read_run(folders: list[Path], options: CountsOptions, source: Source) -> AnnData:
     """The samples of one run of a pipeline. They share its barcodes, so the cells keep their own names."""
-    counts = read_sample_counts([SampleRow.model_construct(sample=each.name, path=each) for each in folders], options)
+    counts = read_sample_counts(
+        [SampleRow.model_construct(sample=each.name, path=each) for each in folders], options, source.scratch
+    )
     source.note(f"The run's samples are read together, and not its pool: {listed(each.name for each in folders)}.")
     names = pd.Index([name[len(sample) + 1 :] for name, sample in counts.obs["sample"].items()])
     if names.is_unique:
@@ -114,7 +132,7 @@ def read_stored(path: Path, options: CountsOptions, source: Source) -> Stored:
         raise InputError(f"{path} is a Zarr store. Convert it: anndata.read_zarr(FOLDER).write_h5ad(FILE)")
     files = find_counts((pipeline_samples(path) or [path])[0])
     source.note(f"The counts are those of {listed(file.relative_to(path) for file in files)}.")
-    genomes = {file.parent.name: read_file(file, options, Source(file, source.choices)) for file in files}
+    genomes = {file.parent.name: read_file(file, options, replace(source, name=file)) for file in files}
     return join_genomes(genomes, source)
 
 
@@ -163,12 +181,11 @@ def checked(stored: Stored, options: CountsOptions, source: Source) -> AnnData:
         raise InputError(f"{source} holds {len(cells)} cells and {len(features)} features. Give a matrix with both.")
     features = features.set_axis(features.index.astype(str))
     keep = of_modality(features, options.modality, source)
-    if not keep.all():
-        matrix, features = matrix[:, np.flatnonzero(keep)], features[keep]
+    matrix, features = keep_columns(matrix, keep), features[keep]
     if (is_antibody := antibody_panel(matrix, features.index)).any():
         names = listed(features.index[is_antibody], most=LARGEST_PANEL)
         source.note(f"Going by their names, place and counts, these are antibodies, and are left out: {names}.")
-        matrix, features = matrix[:, np.flatnonzero(~is_antibody)], features[~is_antibody]
+        matrix, features = keep_columns(matrix, ~is_antibody), features[~is_antibody]
     matrix, normalised = counts_or_log(matrix, options.values, source)
     logger.info("%s: %d cells × %d features.", source, *matrix.shape)
     is_numbered = bool(numbering_columns(features))
@@ -182,9 +199,8 @@ def checked(stored: Stored, options: CountsOptions, source: Source) -> AnnData:
 def to_anndata(stored: Stored, source: Source, *, normalised: bool) -> AnnData:
     cells = with_unique_names(in_native_order(stored.cells), "cell", source)
     features = with_unique_names(in_native_order(stored.features), "feature", source)
-    return AnnData(
-        stored.matrix, cells, features, uns={"rarecells": {"normalised": normalised, "choices": source.choices}}
-    )
+    record = {"normalised": normalised, "choices": source.choices}
+    return attach(AnnData(None, cells, features, uns={"rarecells": record}), stored.matrix)
 
 
 def in_native_order(table: pd.DataFrame) -> pd.DataFrame:

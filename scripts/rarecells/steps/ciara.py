@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rarecells.io.results.output import replacing, write_table
+from rarecells.io.results.output import replacing, scratch_beside, write_table
 from rarecells.options.ciara import CallOptions, CellZoomOptions, EmbeddingOptions, GraphOptions, ScoreOptions
 from rarecells.options.counts import CountsOptions
 from rarecells.options.downstream import FragmentOptions
@@ -30,9 +30,13 @@ def quality_control(
     from rarecells.io.sheets.samples import read_sheet
     from rarecells.options.sheets import SampleRow
 
-    counts = read_sample_counts(read_sheet(source, SampleRow), options) if is_sheet else read_counts(source, options)
-    kept, removed_cells = prepare(counts, source, options, seed)
-    kept.save(expression)
+    with scratch_beside(expression) as scratch:
+        if is_sheet:
+            counts = read_sample_counts(read_sheet(source, SampleRow), options, scratch)
+        else:
+            counts = read_counts(source, options, scratch)
+        kept, removed_cells = prepare(counts, source, options, seed)
+        kept.save(expression)
     write_table(removed_cells, removed)
 
 

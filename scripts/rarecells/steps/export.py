@@ -16,9 +16,9 @@ def draw_umap(
 ) -> None:
     from rarecells.ciara.preparation.embedding import Embedding
     from rarecells.ciara.results.umap import draw_umap
-    from rarecells.io.results.expression import Expression
 
-    given = Expression.load(expression).layout.get("umap")
+    with np.load(expression / "layout.npz") as layout:
+        given = layout.get("umap")
     draw_umap(Embedding.load(embedding).components, np.load(neighbours), options, seed, given).save(umap)
 
 
@@ -31,11 +31,12 @@ def export_anndata(
     options: CallOptions,
     result: Path,
 ) -> None:
+    from rarecells.ciara.results.anndata_export import write_h5ad
     from rarecells.ciara.results.stored import load_result
     from rarecells.ciara.results.umap import Umap
 
     with replacing(result) as draft:
-        load_result(expression, embedding, neighbours, tables, options).to_anndata(Umap.load(umap)).write_h5ad(draft)
+        write_h5ad(load_result(expression, embedding, neighbours, tables, options), Umap.load(umap), draft)
 
 
 def export_fcs(sheet: Path, zooms: Json[list[str]], fcs: Folder) -> None:

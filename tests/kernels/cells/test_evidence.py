@@ -11,7 +11,8 @@ from rarecells.kernels.cells.genes.evidence import (
     log_bayes_factors,
     q_values_from_log_factors,
 )
-from rarecells.kernels.cells.genes.seeds import find_seeds, top_cells
+from rarecells.kernels.cells.genes.seeds import find_seeds
+from rarecells.kernels.cells.genes.top_cells import top_cells
 
 
 @pytest.mark.parametrize(("total", "share"), [(1, 0.5), (7, 0.03), (60, 0.25)])

@@ -40,7 +40,7 @@ def test_scores_equal_a_loop_over_fishers_test(seed, n_cells, k):
 def test_high_means_above_the_median(seed, n_cells):
     dense, scale = random_counts(np.random.default_rng(seed), n_cells, 12)
     values, counts = dense * scale[:, None], csr_array(dense)
-    found = above(counts, scale, median_cuts(counts, scale)).toarray()
+    found = above(counts, scale, median_cuts(counts, scale, cells_per_gene(counts))).toarray()
     np.testing.assert_array_equal(found, values > np.median(values, axis=0))
 
 

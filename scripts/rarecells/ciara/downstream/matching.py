@@ -15,7 +15,6 @@ from rarecells.io.matrices.features import without_version
 from rarecells.io.results.expression import Expression
 from rarecells.io.results.tables import MARKERS_SHOWN
 from rarecells.io.sheets.gene_lists import one_list_per_type, read_marker_lists, read_orthologs
-from rarecells.kernels.cells.columns import cells_per_gene
 
 LEAST_SHARED_GENES = 0.02
 """Of the shorter gene list. Two species share a few symbols, such as C3, by accident."""
@@ -47,7 +46,7 @@ def suggest_names(result: Calls, marker_lists: Path | str | Mapping[str, Sequenc
     else:
         source, lists = "marker_lists", one_list_per_type(marker_lists.items())
     expression = result.expression
-    detected = np.flatnonzero(cells_per_gene(expression.counts))
+    detected = np.flatnonzero(expression.n_detected)
     places = pd.Index(detected).get_indexer(np.arange(len(expression.genes)))
     by_name = gene_positions(expression)
     by_name = by_name.groupby(by_name.index.str.casefold()).first()
@@ -80,7 +79,7 @@ def is_convincing(table: pd.DataFrame) -> pd.Series:
 
 def gene_positions(expression: Expression) -> pd.Series:
     """The position of each detected gene, under each of its names: id, name and symbol."""
-    detected = np.flatnonzero(cells_per_gene(expression.counts))
+    detected = np.flatnonzero(expression.n_detected)
     namings = [expression.genes.get("gene_ids", expression.genes.index), expression.genes.index, expression.symbols]
     positions = pd.concat([pd.Series(detected, plain(pd.Index(names)[detected])) for names in namings])
     return positions[~positions.index.duplicated()]

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import product
 from typing import Any
@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from rarecells.ciara.downstream.findings import Findings, population_markers, population_members
 from rarecells.ciara.plots.robustness import draw_held_out, draw_subsamples, draw_sweep
-from rarecells.ciara.populations.calibrated import with_scores
+from rarecells.ciara.populations.calibrated import call_briefly, start_search, with_scores
+from rarecells.ciara.populations.candidates import Tester
 from rarecells.ciara.populations.routes import call
 from rarecells.ciara.preparation.embedding import Embedding, embed
 from rarecells.ciara.preparation.graph import find_neighbours, searched
@@ -41,7 +42,7 @@ KEPT_FEATURES = "rarecells_kept_features"
 @takes(SweepOptions)
 def sweep_parameters(result: Result, **options: Any) -> Findings:
     """Repeat the stages that each setting changes. Gives `sweep` and `survival`."""
-    base = result.options
+    base, call_again = result.options, Caller(result, result.expression)
     members, markers = population_members(result.tables), population_markers(result)
     own_parts = base.part(EmbeddingOptions), searched(base.part(GraphOptions))
 
@@ -60,7 +61,7 @@ def sweep_parameters(result: Result, **options: Any) -> Findings:
         """The default calls depend on the graph, and not on the gene score."""
         if parts == own_parts:
             return result.tables
-        return call_again(result, result.expression, embedding(parts[0]), graph(*parts), base)
+        return call_again(embedding(parts[0]), graph(*parts), base)
 
     runs, survivals = [], []
     for changes in settings(base, SweepOptions.check(options)):
@@ -69,7 +70,7 @@ def sweep_parameters(result: Result, **options: Any) -> Findings:
         varied = base.model_copy(update=changes | ({"hvg_column": None} if "n_variable_genes" in changes else {}))
         parts = varied.part(EmbeddingOptions), searched(varied.part(GraphOptions))
         if base.preset == "paper":
-            found = call_again(result, result.expression, embedding(parts[0]), graph(*parts), varied)
+            found = call_again(embedding(parts[0]), graph(*parts), varied)
         else:
             scores = score_background(result.expression, graph(*parts), varied)
             found = with_scores(calls(*parts), result.expression, graph(*parts), scores, varied)
@@ -100,7 +101,7 @@ def sweep_parameters(result: Result, **options: Any) -> Findings:
 @takes(HeldOutOptions)
 def hold_out_markers(result: Result, **options: Any) -> Findings:
     """For each of `populations`, build the graph without its markers and call again. Gives `held_out`."""
-    markers, rows = population_markers(result), []
+    markers, call_again, rows = population_markers(result), Caller(result, result.expression), []
     chosen = chosen_populations(result, HeldOutOptions.check(options))
     if result.expression.layout.keys() & {"embedding", "neighbours"}:
         logger.warning("Markers cannot be held out of your own graph or embedding, so no population is tested.")
@@ -113,11 +114,15 @@ def hold_out_markers(result: Result, **options: Any) -> Findings:
         if len(kept):
             marked = genes.assign(**{KEPT_FEATURES: np.isin(np.arange(len(genes)), kept)})
             without = result.options.model_copy(update={"hvg_column": KEPT_FEATURES})
-            components = embed(replace(result.expression, gene_table=marked), without, result.seed).components
+            components = embed(
+                replace(result.expression, gene_table=marked, known_margins=result.expression.margins),
+                without,
+                result.seed,
+            ).components
             # As in the paper, the markers are kept out of the graph but may be among the genes that are clustered on.
             embedding = result.embedding._replace(components=components)
             neighbours = find_neighbours(components, result.options)
-            found = call_again(result, result.expression, embedding, neighbours, result.options)
+            found = call_again(embedding, neighbours, result.options)
             row |= survival(members, markers[name], found, result.expression)
         rows.append(row)
     table = pd.DataFrame(rows, columns=["population", "n_cells", "n_held_out", *SURVIVAL_COLUMNS])
@@ -137,7 +142,7 @@ def subsample_populations(result: Result, **options: Any) -> Findings:
             expression = result.expression.subset(cells)
             embedding = embed(expression, result.options, result.seed)
             neighbours = find_neighbours(embedding.components, result.options, expression.layout.get("neighbours"))
-            found = call_again(result, expression, embedding, neighbours, result.options)
+            found = Caller(result, expression)(embedding, neighbours, result.options)
             outcome = survival(np.searchsorted(cells, shuffled[:size]), markers[name], found, expression)
             rows.append({"population": name, "n_cells": len(members), "n_kept": size, "draw": draw} | outcome)
     table = pd.DataFrame(rows, columns=["population", "n_cells", "n_kept", "draw", *SURVIVAL_COLUMNS])
@@ -164,14 +169,28 @@ def chosen_populations(result: Result, options: HeldOutOptions) -> dict[str, NDA
     return {name: members[name] for name in options.populations or smallest}
 
 
-def call_again(
+@dataclass
+class Caller:
+    """Calls one set of counts again and again. What no embedding changes is worked out once."""
+
+    first: Result
+    expression: Expression
+    earlier: Tester | None = None
+
+    def __call__(self, embedding: Embedding, neighbours: NDArray[np.int32], options: CallOptions) -> Tables:
+        if options.preset == "paper":
+            return call_as_in_paper(self.first, self.expression, embedding, neighbours, options)
+        search = start_search(self.expression, embedding, neighbours, options, self.earlier)
+        self.earlier = search.tester
+        return call_briefly(self.expression, search, options)
+
+
+def call_as_in_paper(
     first: Result, expression: Expression, embedding: Embedding, neighbours: NDArray[np.int32], options: CallOptions
 ) -> Tables:
     scores = score_background(expression, neighbours, options)
-    update: dict[str, Any] = {"resolutions": []}
-    if options.preset == "paper":
-        # The paper varies the graph that scores the genes. Its clustering has a second graph, with its own k.
-        update |= {"k": first.options.k, "metric": first.options.metric}
+    # The paper varies the graph that scores the genes. Its clustering has a second graph, with its own k.
+    update: dict[str, Any] = {"resolutions": [], "k": first.options.k, "metric": first.options.metric}
     if isinstance(options.subcluster_resolution, dict) and not options.cluster_column:
         # Those names belong to the first run's clusters.
         update["subcluster_resolution"] = {}

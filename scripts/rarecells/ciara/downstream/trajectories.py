@@ -17,7 +17,6 @@ from rarecells.errors import InputError, suggest
 from rarecells.interface.keywords import takes
 from rarecells.io.results.expression import Expression
 from rarecells.io.results.tables import MARKERS_SHOWN
-from rarecells.kernels.cells.columns import cells_per_gene
 from rarecells.kernels.cells.graph import diffusion
 from rarecells.kernels.cells.graph.neighbours import nearest_neighbours, unit_rows
 from rarecells.kernels.cells.graph.trends import fit_trends
@@ -120,7 +119,7 @@ def choose_cells(result: Result, options: TrajectoryOptions) -> pd.Series:
 
 def changing_genes(expression: Expression, pseudotime: NDArray[np.float64]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The test of each gene, strongest first and by its position; and the curves of those that change most."""
-    tested = np.flatnonzero(cells_per_gene(expression.counts) >= FEWEST_FOR_A_TREND)
+    tested = np.flatnonzero(expression.n_detected >= FEWEST_FOR_A_TREND)
     columns = ["gene", "start", "end", "statistic", "p_value", "q_value"]
     if not len(tested):
         return pd.DataFrame(columns=columns, dtype=float, index=tested), pd.DataFrame()

@@ -1,6 +1,7 @@
 """The default route: from the graph to rare populations with q-values. docs/calls.md explains the test."""
 
 import logging
+import operator
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -23,8 +24,9 @@ from rarecells.ciara.preparation.scores import count_shared_genes, top_genes
 from rarecells.io.results.expression import Expression
 from rarecells.io.results.tables import Tables
 from rarecells.io.sheets.cell_columns import condition_column
+from rarecells.kernels.cells.blocks import map_threads
 from rarecells.kernels.cells.genes.evidence import MIN_CELLS, q_values_from_log_factors
-from rarecells.kernels.cells.genes.seeds import top_cells
+from rarecells.kernels.cells.genes.top_cells import top_cells
 from rarecells.options.ciara import CallOptions
 from rarecells.wording import counted, searched_words
 
@@ -93,23 +95,41 @@ class Found(NamedTuple):
     calls: list[tuple[Candidate, tuple[str, str] | None]]
     """Each with the two clusters that it mixes, if it is a group of doublets."""
     clusters: pd.Series
-    search: Search
     checker: Checker
 
 
-def find_populations(
-    expression: Expression, embedding: Embedding, neighbours: NDArray[np.int32], options: CallOptions
-) -> Found:
-    given = expression.cell_labels(options.cluster_column, "cluster_column") if options.cluster_column else None
+def start_search(
+    expression: Expression,
+    embedding: Embedding,
+    neighbours: NDArray[np.int32],
+    options: CallOptions,
+    earlier: Tester | None = None,
+) -> Search:
+    """earlier: that of a search of the same counts in another embedding."""
     logger.debug("Building the tree of cells")
+    rarity = Rarity.of(expression, options.max_fraction)
+    if earlier:
+        tester = Tester(earlier.cells.moved(embedding.components, neighbours), earlier.top_cells)
+        return Search(tester, rarity, options.max_q_value)
     cells = Cells.prepare(expression, embedding.components, neighbours, expression.batches(options.batch_column))
-    tester = Tester(cells, top_cells(expression.counts, expression.scale, max(50, len(cells) // 500)))
+    search = Search(Tester(cells, np.zeros((0, 0), np.int32)), rarity, options.max_q_value)
+
+    def read_counts() -> object:
+        search.tester.top_cells = top_cells(expression.counts, expression.scale, max(50, len(cells) // 500))
+        return cells.sparse_sums
+
+    # The tree takes one thread, so the others meanwhile pass over the counts.
+    map_threads(operator.call, [lambda: search.ranked_nodes, read_counts])
+    return search
+
+
+def find_populations(expression: Expression, search: Search, options: CallOptions) -> Found:
+    given = expression.cell_labels(options.cluster_column, "cluster_column") if options.cluster_column else None
     logger.debug("Testing groups of cells")
-    search = Search(tester, Rarity.of(expression, options.max_fraction), options.max_q_value)
     found = search.populations()
     calls = found.rare
 
-    is_rare = np.zeros(len(cells), bool)
+    is_rare = np.zeros(len(search.tester.cells), bool)
     for call in calls:
         is_rare[call.members] = True
     if given is not None:
@@ -118,7 +138,7 @@ def find_populations(
         clusters = "C" + pd.Series(common_clusters(search, found) + 1).astype(str)
     logger.debug("Looking for doublets")
     checker = Checker(expression, clusters.mask(is_rare), expression.samples(options.batch_column))
-    return Found([*((call, None) for call in calls), *find_doublets(search, checker)], clusters, search, checker)
+    return Found([*((call, None) for call in calls), *find_doublets(search, checker)], clusters, checker)
 
 
 def describe_calls(
@@ -142,6 +162,28 @@ def describe_calls(
     return tables, pd.array(population, dtype="string"), log_factors
 
 
+def gene_table(describer: Describer, log_factors: NDArray[np.float64]) -> pd.DataFrame:
+    expression, tested = describer.checker.expression, describer.tested
+    q_values = q_values_from_log_factors(log_factors[tested])
+    genes = {"gene": expression.genes.index[tested], "n_cells": expression.n_detected[tested], "score": 1.0}
+    return pd.DataFrame(genes | {"q_value": q_values, "localized": q_values <= LOCALIZED_Q_VALUE}, index=tested)
+
+
+def call_briefly(expression: Expression, search: Search, options: CallOptions) -> Tables:
+    """Only what reruns are compared by: each population's name, each cell's population, and the genes' q-values."""
+    calls, _, checker = find_populations(expression, search, options)
+    describer, names = Describer(search, checker, options, 0), [f"R{n}" for n in range(1, len(calls) + 1)]
+    population, log_factors = np.full(len(expression.scale), None), np.full(len(expression.genes), -np.inf)
+    for name, (call, _) in zip(names, calls, strict=True):
+        population[call.members] = name
+        log_factors = np.logaddexp(log_factors, describer.weigh_genes(call)[2] - np.log(len(calls)))
+    return {
+        "populations": pd.DataFrame({"population": names}),
+        "cells": pd.DataFrame({"population": pd.array(population, dtype="string")}),
+        "genes": gene_table(describer, log_factors),
+    }
+
+
 def call_rare_populations(
     expression: Expression,
     embedding: Embedding,
@@ -150,7 +192,8 @@ def call_rare_populations(
     options: CallOptions,
     seed: int,
 ) -> Tables:
-    calls, clusters, search, checker = find_populations(expression, embedding, neighbours, options)
+    search = start_search(expression, embedding, neighbours, options)
+    calls, clusters, checker = find_populations(expression, search, options)
     searched = search_table(search, expression, options)
     level = logging.INFO if search.rarity.most >= MIN_CELLS else logging.WARNING
     logger.log(level, "%s", searched_words(searched.iloc[0].to_dict()))
@@ -159,12 +202,9 @@ def call_rare_populations(
     described, population, log_factors = describe_calls({f"R{n}": call for n, call in enumerate(calls, 1)}, describer)
     cluster_rows, cluster_marker_rows = describer.describe_clusters()
 
-    tested, n_detected = describer.tested, search.tester.cells.n_detected
-    q_values = q_values_from_log_factors(log_factors[tested])
-    genes = {"gene": expression.genes.index[tested], "n_cells": n_detected[tested], "score": 1.0, "q_value": q_values}
     cells = {"cell": expression.cells.index, "cluster": clusters, "population": population}
     tables = described | {
-        "genes": pd.DataFrame(genes | {"localized": q_values <= LOCALIZED_Q_VALUE}, index=tested),
+        "genes": gene_table(describer, log_factors),
         "cells": pd.DataFrame(cells | {"n_localized": 0, "qc_flag": checker.qc_flags}),
         "clusters": as_table(cluster_rows, CLUSTER_COLUMNS),
         "cluster_markers": as_table(cluster_marker_rows, CLUSTER_MARKER_COLUMNS),

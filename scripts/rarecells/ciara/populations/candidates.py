@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from rarecells.arrays import Indices
 from rarecells.ciara.populations.cells import MOST_COMPARED, VOTERS, Cells, evenly
+from rarecells.kernels.cells.columns import dense_part
 from rarecells.kernels.cells.genes.evidence import MIN_CELLS, Evidence, compare
 from rarecells.kernels.cells.genes.localization import log_choose
 from rarecells.kernels.cells.genes.membership import VOTE_WEIGHT, belongs, levels, marker_scores
@@ -22,6 +23,7 @@ MARKERS_PER_CELL = 30
 MOST_MARKERS = 1500
 MIN_OVERLAP = 0.6
 MAX_ROUNDS = 4
+SCORED_AT_ONCE = 4096
 
 
 def selection_penalty(n_members: int, n_cells: int) -> float:
@@ -150,8 +152,9 @@ class Tester:
         pool = self.pool(contrast, markers)
         if without is not None:
             pool = pool[~without[pool] | (np.arange(len(pool)) < size)]
-        values = self.cells.values[pool][:, markers].toarray()
-        scores = marker_scores(values, np.isin(pool, contrast.fitted), near, markers)
+        parts = (pool[start : start + SCORED_AT_ONCE] for start in range(0, len(pool), SCORED_AT_ONCE))
+        values = ((dense_part(self.cells.values, part, markers), np.isin(part, contrast.fitted)) for part in parts)
+        scores = np.concatenate([marker_scores(*part, near, markers) for part in values])
         typical, rivals = levels(scores, size)
         if typical <= 0:
             return None

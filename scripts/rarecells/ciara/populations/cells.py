@@ -1,19 +1,18 @@
 """The cells as the calibrated search sees them: their values, their places and their batches."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from rarecells.arrays import Indices
 from rarecells.io.results.expression import Expression
-from rarecells.kernels.cells.columns import cells_per_gene
 from rarecells.kernels.cells.genes.evidence import Evidence, Group, column_sums, compare, sparse_gene_sums
 from rarecells.kernels.cells.graph.neighbours import unit_rows
+from rarecells.kernels.cells.rows import Matrix
 
 MOST_COMPARED = 300
 USUAL_ENTRIES = 500
@@ -27,8 +26,9 @@ def evenly(cells: Indices, most: int) -> Indices:
 
 @dataclass(frozen=True)
 class Cells:
-    values: csr_array
+    values: Matrix
     """(cells, genes): log(1 + counts at the median depth), so that one count is worth about the same in any data."""
+    n_detected: NDArray[np.int64]
     directions: NDArray[np.float32]
     """(cells, components), each row of length 1."""
     neighbours: NDArray[np.int32]
@@ -39,14 +39,17 @@ class Cells:
     def prepare(
         cls, expression: Expression, components: NDArray[np.float32], neighbours: NDArray[np.int32], batches: Indices
     ) -> Self:
-        return cls(expression.at_median_depth.log_normalised(), unit_rows(components), neighbours, batches)
+        values = expression.at_median_depth.log_values()
+        return cls(values, expression.n_detected, unit_rows(components), neighbours, batches)
+
+    def moved(self, components: NDArray[np.float32], neighbours: NDArray[np.int32]) -> Self:
+        """In another embedding. What the counts alone decide is not worked out again."""
+        moved = replace(self, directions=unit_rows(components), neighbours=neighbours)
+        vars(moved)["sparse_sums"] = self.sparse_sums
+        return moved
 
     def __len__(self) -> int:
         return len(self.directions)
-
-    @cached_property
-    def n_detected(self) -> NDArray[np.int64]:
-        return cells_per_gene(self.values)
 
     @cached_property
     def sparse_sums(self) -> NDArray[np.float64]:

@@ -52,13 +52,17 @@ class Describer:
     def listed(self, genes: Indices) -> str:
         return ", ".join(self.checker.expression.symbols[genes[:MARKERS_SHOWN]])
 
+    def weigh_genes(self, call: Candidate) -> tuple[Contrast, Evidence, NDArray[np.float64]]:
+        """The call beside its nearest cells, its evidence against the wide reference, and `gene_log_factors`."""
+        contrast = self.tester.contrast(call.members, call.without)
+        assert contrast is not None
+        wide = self.tester.wide_evidence(contrast)
+        return contrast, wide, gene_log_factors(contrast, wide, call, self.options.max_q_value)
+
     def describe(self, name: str, call: Candidate, doublet_of: tuple[str, str] | None) -> Description:
         tester, checker, members = self.tester, self.checker, call.members
         genes, symbols = checker.expression.genes.index, checker.expression.symbols
-        contrast = tester.contrast(members, call.without)
-        assert contrast is not None
-        wide = tester.wide_evidence(contrast)
-        factors = gene_log_factors(contrast, wide, call, self.options.max_q_value)
+        contrast, wide, factors = self.weigh_genes(call)
         markers = marker_table(tester, contrast, wide, factors, len(self.tested), self.options.marker_p_value)
         best = markers.index.to_numpy() if len(markers) else contrast.near.best_genes(MARKERS_SHOWN)
         nearest, higher, lower = nearest_cluster(tester, contrast, checker.clusters)

@@ -16,6 +16,7 @@ from rarecells.kernels.cells.embedding.variable_genes import most_variable, stan
 from rarecells.kernels.cells.genes.rank_sum import rank_sum_test
 from rarecells.kernels.cells.graph.leiden import leiden
 from rarecells.kernels.cells.graph.neighbours import nearest_neighbours, shared_neighbour_graph
+from rarecells.kernels.cells.rows import of_rows
 from rarecells.options.ciara import CallOptions
 
 logger = logging.getLogger(__name__)
@@ -41,7 +42,7 @@ def enrichment_by_cluster(
     """Fisher's two-sided test of whether a cluster's most variable background genes tend to be localized."""
     rows = []
     for cluster, cells in clusters.groupby(clusters).indices.items():
-        variance = standardised_variance(expression.counts[cells])[genes.index]
+        variance = standardised_variance(of_rows(expression.counts, cells))[genes.index]
         variable = np.isin(np.arange(len(genes)), most_variable(variance, options.n_enrichment_genes))
         table = np.bincount(2 * variable + genes["localized"].to_numpy(), minlength=4).reshape(2, 2)
         odds_ratio, p_value = fisher_exact(table)

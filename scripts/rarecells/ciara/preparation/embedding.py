@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from rarecells.io.results.expression import Expression
 from rarecells.kernels.cells.blocks import n_threads
-from rarecells.kernels.cells.columns import cells_per_gene
+from rarecells.kernels.cells.columns import of_columns
 from rarecells.kernels.cells.embedding.lsi import latent_semantic_components
 from rarecells.kernels.cells.embedding.pca import principal_components
 from rarecells.kernels.cells.embedding.variable_genes import most_variable, standardised_variance
@@ -57,7 +57,7 @@ def choose_features(expression: Expression, options: EmbeddingOptions) -> NDArra
         return np.flatnonzero(expression.gene_mask(options.hvg_column, "hvg_column"))
     if options.modality == "atac":
         fewest = PAPER_CELLS_PER_PEAK if options.preset == "paper" else 1
-        return np.flatnonzero(cells_per_gene(expression.counts) >= fewest)
+        return np.flatnonzero(expression.n_detected >= fewest)
     return find_variable_genes(expression, options.n_variable_genes)
 
 
@@ -65,14 +65,14 @@ def reduce(expression: Expression, features: NDArray[np.intp], options: Embeddin
     """The principal components of these features, in the way that suits the modality and the preset."""
     match options.modality, options.preset:
         case "atac", "paper":
-            values = expression.at_median_depth.log_normalised(features)
+            values = expression.at_median_depth.log_values(features)
             return principal_components(values, options.n_components, scaling="none")
         case "atac", _:
-            peaks = expression.of_genes(features) if options.hvg_column else expression.counts
+            peaks = of_columns(expression.counts, features) if options.hvg_column else expression.counts
             return latent_semantic_components(peaks, options.n_components)
         case _, "paper":
-            return principal_components(expression.log_normalised(features), options.n_components)
-    values = expression.at_median_depth.log_normalised(features)
+            return principal_components(expression.log_values(features), options.n_components)
+    values = expression.at_median_depth.log_values(features)
     return principal_components(values, options.n_components, scaling="pareto")
 
 

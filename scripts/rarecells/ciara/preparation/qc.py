@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
-from rarecells.ciara.preparation.rescue import have_own_markers
 from rarecells.errors import InputError
+from rarecells.io.matrices.disk.attached import attach, matrix_of
 from rarecells.io.matrices.features import is_mitochondrial
 from rarecells.io.matrices.sparse import keep_rows
 from rarecells.io.matrices.values import linear_totals
+from rarecells.kernels.cells.rows import Matrix, revalued
 from rarecells.options.counts import CountsOptions
 
 logger = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ def filter_cells(
     value of `obs["sample"]` is judged on its own. `seed` is for cell calling. `overwrite` saves a copy of the matrix by
     reusing the memory of `adata.X`, which must then not be used again.
     """
-    counts, normalised = csr_array(adata.X), adata.uns["rarecells"]["normalised"]
+    counts, normalised = matrix_of(adata), adata.uns["rarecells"]["normalised"]
     mitochondrial = is_mitochondrial(adata.var) if options.modality == "rna" else np.zeros(adata.n_vars, bool)
     cells = adata.obs.assign(**measure(counts, mitochondrial, normalised=normalised))
     reasons = np.full(adata.n_obs, KEPT, np.int8)
@@ -56,12 +56,12 @@ def filter_cells(
     removed.insert(0, "reason", np.array(REASONS, object)[reasons[~keep]])
     report(cells, keep, removed["reason"])
     genes = adata.var.assign(qc_mitochondrial=mitochondrial)
-    kept = AnnData(keep_rows(counts, keep, overwrite=overwrite), cells[keep].copy(), genes, uns=dict(adata.uns))
-    return kept, removed.rename_axis("cell").reset_index()
+    kept = AnnData(None, cells[keep].copy(), genes, uns={"rarecells": adata.uns["rarecells"]})
+    return attach(kept, keep_rows(counts, keep, overwrite=overwrite)), removed.rename_axis("cell").reset_index()
 
 
 def spared(
-    counts: csr_array,
+    counts: Matrix,
     reasons: NDArray[np.int8],
     mitochondrial: NDArray[np.bool_],
     options: CountsOptions,
@@ -73,21 +73,22 @@ def spared(
     failed = np.flatnonzero(np.isin(reasons, [reason for reason, limit in limits.items() if limit is None]))
     is_spared = np.zeros(len(reasons), bool)
     if len(failed) and options.modality == "rna" and (reasons == KEPT).any():
-        is_spared[failed] = have_own_markers(
-            counts.expm1() if normalised else counts, failed, reasons == KEPT, mitochondrial
-        )
+        from rarecells.ciara.preparation.rescue import have_own_markers
+
+        linear = revalued(counts, lambda _, block: np.expm1(block.data)) if normalised else counts
+        is_spared[failed] = have_own_markers(linear, failed, reasons == KEPT, mitochondrial)
     if is_spared.any():
         logger.info("%d cells fail QC but share markers of their own, so they are kept and flagged.", is_spared.sum())
     return is_spared
 
 
-def measure(counts: csr_array, mitochondrial: NDArray[np.bool_], *, normalised: bool) -> dict[str, np.ndarray]:
-    totals, in_mitochondria = linear_totals(
+def measure(counts: Matrix, mitochondrial: NDArray[np.bool_], *, normalised: bool) -> dict[str, np.ndarray]:
+    n_genes, totals, in_mitochondria = linear_totals(
         counts, np.array([np.ones_like(mitochondrial), mitochondrial]), normalised=normalised
     )
     unknown = np.full(len(totals), np.nan)
     share = np.divide(in_mitochondria, totals, out=unknown.copy(), where=(totals > 0) & mitochondrial.any())
-    return dict(zip(METRICS, (unknown if normalised else totals, np.diff(counts.indptr), share), strict=True))
+    return dict(zip(METRICS, (unknown if normalised else totals, n_genes.astype(np.int32), share), strict=True))
 
 
 def rows_by_sample(cells: pd.DataFrame) -> dict[str, NDArray[np.intp]]:
@@ -107,7 +108,7 @@ def is_unfiltered(totals: NDArray[np.float64]) -> bool:
 
 
 def empty_droplets(
-    counts: csr_array, rows: NDArray[np.intp], totals: NDArray[np.float64], options: CountsOptions, seed: int, name: str
+    counts: Matrix, rows: NDArray[np.intp], totals: NDArray[np.float64], options: CountsOptions, seed: int, name: str
 ) -> NDArray[np.bool_]:
     """Which of one sample's `rows` hold only ambient molecules."""
     if not (is_unfiltered(totals) if options.call_cells is None else options.call_cells):

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from rarecells.io.results.expression import Expression
+from rarecells.kernels.cells.columns import column_stripes
 from rarecells.kernels.cells.genes.binarise import above, cells_above, median_cuts, widest_range_cuts
 from rarecells.kernels.cells.genes.localization import smallest_p_values
 from rarecells.kernels.cells.graph.neighbours import neighbourhood_matrix
@@ -44,15 +45,16 @@ def score_genes(expression: Expression, neighbours: NDArray[np.int32], options: 
     """The smallest one-sided Fisher p-value, over all neighbourhoods, for the cells above each gene's median."""
     counts, scale = expression.counts, expression.scale
     most = options.n_cells_high or max(20, int(0.03 * len(scale)))
-    n_cells = cells_above(counts, scale, np.expm1(options.threshold))
+    n_cells, n_detected = cells_above(counts, scale, np.expm1(options.threshold)), expression.n_detected
     if options.extend_binarization:
         background, cuts = widest_range_cuts(counts, scale, options.extended_share, most)
-        counts = expression.of_genes(background)
     else:
-        background = np.flatnonzero((n_cells >= options.n_cells_low) & (n_cells <= most))
-        counts = expression.of_genes(background)
-        cuts = median_cuts(counts, scale)
-    p_values = smallest_p_values(np.ascontiguousarray(neighbours[:, : options.k]), above(counts, scale, cuts))
+        is_background = (n_cells >= options.n_cells_low) & (n_cells <= most)
+        background = np.flatnonzero(is_background)
+        cuts = median_cuts(counts, scale, n_detected * is_background)[background]
+    neighbourhoods, p_values = np.ascontiguousarray(neighbours[:, : options.k]), np.ones(len(background))
+    for stripe in column_stripes(n_detected[background], len(scale)):
+        p_values[stripe] = smallest_p_values(neighbourhoods, above(counts, scale, cuts[stripe], background[stripe]))
     scores = np.where(p_values < options.p_value, p_values, 1.0)
     logger.info("%d background genes, of which %d score below 1.", len(scores), np.count_nonzero(scores < 1))
     order = np.argsort(scores, kind="stable")
@@ -68,7 +70,7 @@ def shared_genes(
     expression: Expression, neighbours: NDArray[np.int32], genes: NDArray[np.intp], threshold: float
 ) -> csr_array:
     """(cells, genes): whether the gene is above `threshold` in at least two cells of the cell's neighbourhood."""
-    expressed = above(expression.of_genes(genes), expression.scale, np.expm1(threshold))
+    expressed = above(expression.counts, expression.scale, np.expm1(threshold), genes)
     return csr_array((neighbourhood_matrix(neighbours) @ expressed) >= 2)
 
 

@@ -2,7 +2,9 @@
 
 import logging
 from functools import partial
+from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
 from anndata import AnnData
@@ -19,9 +21,9 @@ from rarecells.io.counts import with_unique_names
 from rarecells.io.matrices.source import Source, listed
 from rarecells.io.results.expression import Expression
 from rarecells.io.results.tables import with_plain_text
-from rarecells.kernels.cells.columns import cells_per_gene
 from rarecells.kernels.cells.graph.neighbours import neighbourhood_matrix
 from rarecells.kernels.cells.graph.umap import connectivities, edge_matrix
+from rarecells.kernels.cells.rows import blocks_of, index_type
 
 logger = logging.getLogger(__name__)
 
@@ -43,13 +45,36 @@ def gene_fields(result: ResultData) -> pd.DataFrame:
 
 
 def to_anndata(result: ResultData, umap: Umap) -> AnnData:
+    adata = without_values(result, umap)
+    adata.X = csr_matrix(result.expression.log_normalised())
+    return adata
+
+
+def write_h5ad(result: ResultData, umap: Umap, path: Path) -> None:
+    """`to_anndata` as a file, with X written a block at a time."""
+    without_values(result, umap).write_h5ad(path)
+    values = result.expression.log_values()
+    with h5py.File(path, "a", locking=False) as file:
+        file.pop("X", None)
+        group, kind = file.create_group("X"), index_type(values.nnz)
+        group.attrs.update({"encoding-type": "csr_matrix", "encoding-version": "0.1.0", "shape": values.shape})
+        group["indptr"] = values.indptr.astype(kind)
+        data, indices = (
+            group.create_dataset(name, values.nnz, own) for name, own in (("data", "f4"), ("indices", kind))
+        )
+        start = 0
+        for block in blocks_of(values):
+            stored, start = slice(start, start + block.nnz), start + block.nnz
+            data[stored], indices[stored] = block.data, block.indices
+
+
+def without_values(result: ResultData, umap: Umap) -> AnnData:
     expression = result.expression
     is_variable = np.isin(np.arange(len(expression.genes)), result.embedding.variable_genes)
     record = {name: with_plain_text(result.tables[name]) for name in ("populations", "markers")}
     record["choices"] = with_plain_text(pd.DataFrame({"choice": result.choices}, dtype=object))
     graph = {"n_neighbors": umap.others.shape[1] + 1, "method": "umap", "metric": result.options.metric}
     return AnnData(
-        csr_matrix(expression.log_normalised()),
         obs=expression.cells.assign(**cell_fields(result).add_prefix("ciara_")),
         var=expression.genes.assign(highly_variable=is_variable, **gene_fields(result).add_prefix("ciara_")),
         obsm={"X_pca": result.embedding.components, "X_umap": umap.places},
@@ -125,7 +150,7 @@ def has_own_names(whole: ResultData, adata: AnnData) -> bool:
 def check_values(whole: ResultData, adata: AnnData, names: pd.Index, genes: Indices) -> None:
     """genes: those of the result that `adata` has. The most telling are detected in half the cells."""
     expression, genes = whole.expression, genes[genes >= 0]
-    shares = cells_per_gene(expression.counts)[genes] / len(whole.cells)
+    shares = expression.n_detected[genes] / len(whole.cells)
     genes = genes[np.argsort(np.abs(shares - 0.5), kind="stable")[:GENES_COMPARED]]
     places, features = places_among(expression.cells.index, names), expression.genes.index[genes]
     read = partial(gene_values, expression, genes)

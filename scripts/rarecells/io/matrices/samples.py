@@ -6,11 +6,13 @@ from anndata import AnnData
 from scipy.sparse import csr_array
 
 from rarecells.errors import InputError
+from rarecells.io.matrices.disk.attached import matrix_of
 from rarecells.io.matrices.features import PLACEHOLDER, are_positions, mostly
 from rarecells.io.matrices.identity import identities, match_features
 from rarecells.io.matrices.source import Source, listed
-from rarecells.io.matrices.sparse import row_blocks, stack
+from rarecells.io.matrices.sparse import gather, n_detecting
 from rarecells.io.matrices.stored import Stored
+from rarecells.kernels.cells.rows import Matrix, Places, as_csr, changed
 from rarecells.options.sheets import SampleRow
 
 SHEET_COLUMNS = ("sample", "condition", "subject", "batch")
@@ -28,13 +30,13 @@ def join_samples(samples: list[AnnData], rows: list[SampleRow], modality: str, s
     ]
     flags = {name for sample in samples for name, column in sample.var.items() if column.dtype.kind == "b"}
     features = features.assign(**{name: features[name].eq(True).fillna(False).astype(bool) for name in flags})
-    matrices = [csr_array(sample.X) for sample in samples]
+    matrices = list(map(matrix_of, samples))
     is_numbered = [sample.uns.get("rarecells", {}).get("numbered", False) for sample in samples]
     samples.clear()
     keep = comparable_features(matrices, places, is_numbered, features.index, source)
-    for number, own in enumerate(places):
-        matrices[number] = moved_columns(matrices[number], own, keep)
-    return Stored(stack(matrices, int(keep.sum())), one_type_per_column(cells), one_type_per_column(features[keep]))
+    moved = (moved_columns(matrices.pop(0), own, keep) for own in places)
+    matrix = gather(moved, int(keep.sum()), source.scratch)
+    return Stored(matrix, one_type_per_column(cells), one_type_per_column(features[keep]))
 
 
 def labelled_cells(cells: pd.DataFrame, row: SampleRow) -> pd.DataFrame:
@@ -98,7 +100,7 @@ def feature_places(
 
 
 def comparable_features(
-    matrices: list[csr_array], places: list[np.ndarray], is_numbered: list[bool], names: pd.Index, source: Source
+    matrices: list[Matrix], places: list[np.ndarray], is_numbered: list[bool], names: pd.Index, source: Source
 ) -> np.ndarray:
     """All but the common features that a sample does not list.
 
@@ -109,14 +111,14 @@ def comparable_features(
     is_partial = np.bincount(np.concatenate(places)) < len(places)
     if not is_partial.any():
         return ~is_partial
-    n_detecting = np.zeros(len(names), np.int64)
+    n_cells = np.zeros(len(names), np.int64)
     is_unknown = np.zeros(len(names), bool)
     for matrix, own, numbers_its_genes in zip(matrices, places, is_numbered, strict=True):
-        n_own = sum(np.bincount(block.indices, minlength=len(own)) for _, block in row_blocks(matrix))
-        n_detecting[own] += n_own
+        n_own = n_detecting(matrix)
+        n_cells[own] += n_own
         if not (numbers_its_genes and np.all(n_own)):
             is_unknown |= np.bincount(own, minlength=len(names)) == 0
-    drop = is_unknown & (n_detecting > COMMON_GENE * sum(matrix.shape[0] for matrix in matrices))
+    drop = is_unknown & (n_cells > COMMON_GENE * sum(matrix.shape[0] for matrix in matrices))
     for chosen, fate in (
         (is_partial & ~drop, "count as zero where they are missing"),
         (drop, "are common, and are left out, since zeros would set a sample apart"),
@@ -128,12 +130,16 @@ def comparable_features(
     return ~drop
 
 
-def moved_columns(matrix: csr_array, places: np.ndarray, keep: np.ndarray) -> csr_array:
+def moved_columns(matrix: Matrix, places: np.ndarray, keep: np.ndarray) -> Matrix:
     if keep.all() and np.array_equal(places, np.arange(len(keep))):
         return matrix
     kept = np.flatnonzero(keep[places])
-    matrix = matrix[:, kept]
-    columns = (np.cumsum(keep) - 1)[places[kept]].astype(matrix.indices.dtype)
-    moved = csr_array((matrix.data, columns[matrix.indices], matrix.indptr), shape=(matrix.shape[0], keep.sum()))
-    moved.sort_indices()
-    return moved
+    columns, n_columns = (np.cumsum(keep) - 1)[places[kept]], int(keep.sum())
+
+    def move(_: Places, block: csr_array) -> csr_array:
+        block = block[:, kept]
+        moved = as_csr(block.data, columns[block.indices], block.indptr, n_columns)
+        moved.sort_indices()
+        return moved
+
+    return changed(matrix, move, n_columns)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 logger = logging.getLogger(__name__)
 
@@ -16,6 +17,8 @@ class Source:
     name: object
     choices: list[str] = field(default_factory=list)
     """Sentences for the report."""
+    scratch: Path | None = None
+    """A folder for matrices that are too large to hold. Without one, all are held."""
 
     def __str__(self) -> str:
         return str(self.name)

@@ -1,7 +1,10 @@
 """Bring any matrix into one form: CSR, float32, sorted indices, no stored zeros."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +12,21 @@ from scipy.sparse import csr_array, issparse
 
 from rarecells.errors import InputError
 from rarecells.io.limits import check_limit
+from rarecells.io.matrices.disk.packed import pack
+from rarecells.kernels.cells.rows import (
+    Matrix,
+    Rows,
+    block_slices,
+    changed,
+    dense_block,
+    fits,
+    in_memory,
+    index_type,
+    rows_of,
+    stack,
+    stored_in_columns,
+    sum_rows,
+)
 
 BLOCK_VALUES = 2**23
 
@@ -18,16 +36,16 @@ def check_size(source: object, n_cells: int, n_features: int, n_stored: int = 0)
         check_limit(source, what, int(number))
 
 
-def index_type(n_stored: int) -> type[np.signedinteger]:
-    return np.int32 if n_stored < 2**31 else np.int64
+def check_numbers(matrix: Any, source: object) -> None:
+    if matrix.dtype.kind not in "biuf":
+        raise InputError(f"{source} holds a matrix of {matrix.dtype}, not of numbers. Save the counts as numbers.")
 
 
 def canonical(matrix: Any, source: object, *, overwrite: bool) -> csr_array:
     """Without `overwrite`, `matrix` is left as it is, and shares its memory if it already has the form."""
-    if matrix.dtype.kind not in "biuf":
-        raise InputError(f"{source} holds a matrix of {matrix.dtype}, not of numbers. Save the counts as numbers.")
+    check_numbers(matrix, source)
     if not issparse(matrix):
-        return from_dense(matrix)
+        return stack(list(dense_blocks(matrix)), matrix.shape[1])
     overwrite = overwrite or matrix.format != "csr"
     rows = csr_array(matrix)
     kind = index_type(rows.nnz)
@@ -40,57 +58,52 @@ def canonical(matrix: Any, source: object, *, overwrite: bool) -> csr_array:
     return rows
 
 
-def from_dense(matrix: Any) -> csr_array:
+def dense_blocks(matrix: Any) -> Iterator[csr_array]:
     """From an array in memory or on disk, a block of rows at a time."""
     n_rows, n_columns = matrix.shape
     # A compressed chunk is unpacked whole, so a block should not cut through one.
     chunk = (getattr(matrix, "chunks", None) or [1])[0]
     step = max(BLOCK_VALUES // max(n_columns, 1) // chunk, 1) * chunk
-    return stack([dense_block(matrix[start : start + step]) for start in range(0, n_rows, step)], n_columns)
+    return (dense_block(matrix[start : start + step]) for start in range(0, n_rows, step))
 
 
-def dense_block(values: Any) -> csr_array:
-    values = np.asarray(values)
-    is_stored = values != 0
-    places = np.flatnonzero(is_stored)
-    starts = np.searchsorted(places, np.arange(len(values) + 1) * values.shape[1]).astype(np.int32)
-    columns = (places % max(values.shape[1], 1)).astype(np.int32)
-    return csr_array((values.ravel()[places].astype(np.float32), columns, starts), shape=values.shape)
+def spill(parts: Iterable[Matrix], n_columns: int, scratch: Path) -> Matrix:
+    return pack(parts, n_columns, scratch / uuid4().hex)
 
 
-def stack(blocks: list[csr_array], n_columns: int) -> csr_array:
-    """One block below the other. It empties `blocks` as it goes, so that the values are never held twice."""
-    sizes = np.concatenate([[0], *(np.diff(block.indptr) for block in blocks)])
-    kind = index_type(sizes.sum())
-    data, indices = np.empty(sizes.sum(), np.float32), np.empty(sizes.sum(), kind)
-    stop = len(data)
-    while blocks:
-        block = blocks.pop()
-        start = stop - block.nnz
-        data[start:stop], indices[start:stop], stop = block.data, block.indices, start
-    return csr_array((data, indices, np.cumsum(sizes, dtype=kind)), shape=(len(sizes) - 1, n_columns))
+def gather(parts: Iterable[Matrix], n_columns: int, scratch: Path | None) -> Matrix:
+    """One part below the other: in `scratch` if there is one and they are too large to hold, and else in memory."""
+    parts, first, n_entries = iter(parts), [], 0
+    for part in parts:
+        first.append(part)
+        n_entries += part.nnz
+        if scratch and not fits(n_entries):
+            return spill(chain(first, parts), n_columns, scratch)
+    first[:] = map(in_memory, first)
+    return first[0] if len(first) == 1 else stack(first, n_columns)
 
 
-def row_blocks(matrix: csr_array) -> Iterator[tuple[slice, csr_array]]:
-    """Consecutive rows and their values, few enough for temporary arrays to stay small."""
-    edges = np.searchsorted(matrix.indptr, np.arange(BLOCK_VALUES, matrix.nnz, BLOCK_VALUES)).tolist()
-    for start, stop in zip([0, *edges], [*edges, matrix.shape[0]], strict=True):
-        starts = matrix.indptr[start : stop + 1]
-        stored = slice(starts[0], starts[-1])
-        parts = matrix.data[stored], matrix.indices[stored], starts - starts[0]
-        yield slice(start, stop), csr_array(parts, shape=(stop - start, matrix.shape[1]))
+def keep_columns(matrix: Matrix, keep: NDArray[np.bool_]) -> Matrix:
+    columns = np.flatnonzero(keep)
+    return matrix if keep.all() else changed(matrix, lambda _, block: block[:, columns], len(columns))
 
 
-def keep_rows(matrix: csr_array, keep: NDArray[np.bool_], *, overwrite: bool) -> csr_array:
+def n_detecting(matrix: Matrix) -> NDArray[np.int64]:
+    return sum_rows(lambda _, block: stored_in_columns(block), matrix)
+
+
+def keep_rows(matrix: Matrix, keep: NDArray[np.bool_], *, overwrite: bool) -> Matrix:
     """With `overwrite`, the kept rows move up within the memory of `matrix`, which is then of no use."""
     if keep.all():
         return matrix
+    if isinstance(matrix, Rows):
+        return matrix.pick(np.flatnonzero(keep))
     if not overwrite:
         return matrix[np.flatnonzero(keep)]
     starts = np.concatenate([[0], np.diff(matrix.indptr)[keep]]).cumsum(dtype=matrix.indptr.dtype)
     filled = 0
-    for rows, block in row_blocks(matrix):
-        kept = block[np.flatnonzero(keep[rows])]
+    for rows in block_slices(len(keep)):
+        kept = rows_of(matrix, rows)[np.flatnonzero(keep[rows])]
         matrix.data[filled : filled + kept.nnz], matrix.indices[filled : filled + kept.nnz] = kept.data, kept.indices
         filled += kept.nnz
     return csr_array((matrix.data[:filled], matrix.indices[:filled], starts), shape=(len(starts) - 1, matrix.shape[1]))

@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
-from rarecells.io.matrices.sparse import row_blocks
+from rarecells.io.matrices.sparse import n_detecting
+from rarecells.kernels.cells.rows import Matrix, sum_rows
 
 # ADT1 is a gene of Arabidopsis, adt-1 one of C. elegans, and grna one of zebrafish.
 TAG_NAME = (
@@ -21,7 +21,7 @@ PROTEIN_NAME = re.compile(r"(?i)(?:.*[\W_])?(?:cd\d+[a-z]{0,2}|ig[gamde]\d?[ab]?
 LARGEST_PANEL = 400
 
 
-def antibody_panel(matrix: csr_array, names: pd.Index) -> NDArray[np.bool_]:
+def antibody_panel(matrix: Matrix, names: pd.Index) -> NDArray[np.bool_]:
     """Antibodies that were put before or after the genes, under names such as CD4 that could be a gene's.
 
     An antibody sticks to every cell, and far outnumbers a transcript. So do insulin and haemoglobin, which is why most
@@ -33,8 +33,7 @@ def antibody_panel(matrix: csr_array, names: pd.Index) -> NDArray[np.bool_]:
     is_protein = [np.array([bool(PROTEIN_NAME.match(name)) for name in names[end]], bool) for end in ends]
     if not any(named[:10].sum() > 1 for named in is_protein):
         return found
-    n_detecting = sum(np.bincount(block.indices, minlength=len(names)) for _, block in row_blocks(matrix))
-    shares, totals = n_detecting / matrix.shape[0], matrix.sum(axis=0)
+    shares, totals = n_detecting(matrix) / matrix.shape[0], sum_rows(lambda _, block: block.sum(axis=0), matrix)
     for end, named in zip(ends, is_protein, strict=True):
         # Controls and unused antibodies have few counts, but are still in most cells.
         n_full = int(np.cumprod(shares[end] > 0.5).sum())

@@ -5,8 +5,8 @@ from scipy.sparse import csr_array
 
 from rarecells.errors import InputError
 from rarecells.io.matrices.source import Source
-from rarecells.io.matrices.sparse import row_blocks
 from rarecells.io.results.expression import TARGET_TOTAL
+from rarecells.kernels.cells.rows import Matrix, Places, join_rows, map_rows, revalued, rows_of
 
 TO_NATURAL_LOG = {"log": 1.0, "log2": np.log(2), "log10": np.log(10)}
 LARGEST_LOG = 20
@@ -16,32 +16,40 @@ N_PROBED_CELLS = 300
 N_GLIMPSED = 200_000
 
 
-def counts_or_log(matrix: csr_array, stated: str | None, source: Source) -> tuple[csr_array, bool]:
+def counts_or_log(matrix: Matrix, stated: str | None, source: Source) -> tuple[Matrix, bool]:
     """The matrix as counts and False, or as natural log1p of normalised counts and True. `matrix` is not changed."""
     largest = check_range(matrix, source)
     if stated in TO_NATURAL_LOG and largest > LARGEST_LOG:
         raise InputError(f"{source} holds values up to {largest:g}, too large for `values: {stated}`. Remove that key.")
     kind = stated or kind_of_values(matrix, largest, source)
     if kind == "counts":
-        if not stated and (matrix.data[:N_GLIMPSED] % 1).any():
+        if not stated and (first_values(matrix) % 1).any():
             source.note("The values are taken as counts, though some are fractions. `values` overrides this.")
         return matrix, False
     if kind == "shares":
         source.note("All cells have the same total, so the values are taken as normalised, though not yet logged.")
-        totals = np.maximum(matrix.sum(axis=1), np.finfo(np.float32).eps)
-        data = np.repeat(TARGET_TOTAL / totals, np.diff(matrix.indptr))
-        np.log1p(np.multiply(data, matrix.data, out=data), out=data)
-    else:
-        source.note(f"The values are taken as normalised and logged (`values: {kind}`), and are not normalised again.")
-        data = matrix.data if kind == "log" else matrix.data * np.float32(TO_NATURAL_LOG[kind])
-    return csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape), True
+        return revalued(matrix, logged_shares), True
+    source.note(f"The values are taken as normalised and logged (`values: {kind}`), and are not normalised again.")
+    factor = np.float32(TO_NATURAL_LOG[kind])
+    return matrix if kind == "log" else revalued(matrix, lambda _, block: block.data * factor), True
 
 
-def check_range(matrix: csr_array, source: object) -> float:
+def first_values(matrix: Matrix) -> np.ndarray:
+    n_cells = min(int(np.searchsorted(matrix.indptr, N_GLIMPSED)), matrix.shape[0])
+    return rows_of(matrix, slice(0, n_cells)).data[:N_GLIMPSED]
+
+
+def logged_shares(_: Places, block: csr_array) -> np.ndarray:
+    totals = np.maximum(block.sum(axis=1), np.finfo(np.float32).eps)
+    return np.log1p(np.repeat(TARGET_TOTAL / totals, np.diff(block.indptr)) * block.data)
+
+
+def check_range(matrix: Matrix, source: object) -> float:
     """The largest value, if all values can be expression."""
-    if not matrix.nnz:
+    ranges = np.array(list(map_rows(lambda _, own: (own.data.min(initial=0), own.data.max(initial=0)), matrix)))
+    smallest, largest = float(ranges.min()), float(ranges.max())
+    if smallest == largest == 0:
         raise InputError(f"{source} holds only zeros. Check that it is the count matrix.")
-    smallest, largest = float(matrix.data.min()), float(matrix.data.max())
     if not (np.isfinite(smallest) and largest < LARGEST_COUNT):
         raise InputError(
             f"{source} holds missing, infinite or absurdly large values. Replace them, or give the counts."
@@ -54,10 +62,12 @@ def check_range(matrix: csr_array, source: object) -> float:
     return largest
 
 
-def kind_of_values(matrix: csr_array, largest: float, source: object) -> str:
+def kind_of_values(matrix: Matrix, largest: float, source: object) -> str:
     """ "counts", "shares" (such as counts per million), or a key of TO_NATURAL_LOG."""
     filled = np.flatnonzero(np.diff(matrix.indptr))
     cells = matrix[filled[:: max(len(filled) // N_PROBED_CELLS, 1)]].astype(np.float64)
+    # On disk, a cell counts as filled by features that were left out.
+    cells = cells[np.flatnonzero(np.diff(cells.indptr))]
     if np.mean(cells.data == np.rint(cells.data)) > 0.5:
         return "counts"
     unlogged = {"counts": cells}
@@ -93,10 +103,13 @@ def distance_from_multiples(cells: csr_array) -> float:
     return float(np.mean(np.abs(low - np.maximum(np.rint(low), 2)))) if len(low) else np.inf
 
 
-def linear_totals(matrix: csr_array, weights: np.ndarray, *, normalised: bool) -> np.ndarray:
-    """Each cell's sum over the features, for each row of `weights`, with any log undone. (sums, cells)."""
-    totals = np.empty((len(weights), matrix.shape[0]))
-    for rows, block in row_blocks(matrix):
+def linear_totals(matrix: Matrix, weights: np.ndarray, *, normalised: bool) -> np.ndarray:
+    """(1 + sums, cells): each cell's number of features, and its sum for each row of `weights` with any log undone."""
+    single = weights.astype(np.float32)
+
+    def totals(_: slice, block: csr_array) -> np.ndarray:
         values = block.expm1() if normalised else block
-        totals[:, rows] = [values @ each for each in weights.astype(np.float32)]
-    return totals
+        sums = (values @ each if each.any() else np.zeros(block.shape[0]) for each in single)
+        return np.column_stack([np.diff(block.indptr), *sums])
+
+    return join_rows(totals, matrix).T

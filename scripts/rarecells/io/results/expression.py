@@ -6,14 +6,27 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from rarecells.errors import InputError, suggest
+from rarecells.io.matrices.disk.attached import matrix_of
+from rarecells.io.matrices.disk.packed import Packed, pack
 from rarecells.io.results.output import replacing
+from rarecells.kernels.cells.rows import (
+    Matrix,
+    Places,
+    fits,
+    in_memory,
+    join_rows,
+    map_rows,
+    of_rows,
+    revalued,
+    stored_in_columns,
+)
 from rarecells.options.ciara import AUTO
 
 if TYPE_CHECKING:
@@ -24,17 +37,31 @@ TARGET_TOTAL = 1e4
 DOMINANT_SHARE = 0.2
 CELLS_SAMPLED = 2000
 SMALLEST_BATCH = 20
-MATRIX_PARTS = ("data", "indices", "indptr")
 
 logger = logging.getLogger(__name__)
+
+
+class Margins(NamedTuple):
+    depth: NDArray[np.float32]
+    """Each cell's total count."""
+    n_detected: NDArray[np.int64]
+    """The cells that detect each gene."""
+
+    @classmethod
+    def of(cls, counts: Matrix) -> Self:
+        depths, n_detected = [], np.zeros(counts.shape[1], np.int64)
+        for depth, tally in map_rows(lambda _, block: (block.sum(axis=1), stored_in_columns(block)), counts):
+            depths.append(depth)
+            n_detected += tally
+        return cls(np.concatenate(depths), n_detected)
 
 
 @dataclass(frozen=True)
 class Expression:
     """Counts, normalised on demand as log1p(count × scale), so that no second matrix is kept."""
 
-    counts: csr_array
-    """(cells, genes), float32."""
+    counts: Matrix
+    """(cells, genes), float32. In the workflow, a large one stays on disk."""
     scale: NDArray[np.float32]
     """(cells,)."""
     cell_table: pd.DataFrame | Path
@@ -46,24 +73,27 @@ class Expression:
     """What was decided in reading the counts, in words."""
     whole: Expression | None = None
     """All cells of the analysis, where these are those of a zoom."""
+    known_margins: Margins | None = None
+    """Where an earlier pass over these counts gave them."""
 
     @classmethod
     def from_anndata(cls, adata: AnnData, *, binarise: bool = False) -> Self:
         """From what `io.counts` returns. Values that are already normalised come back unchanged from log1p."""
-        counts = csr_array(adata.X)
+        counts, margins = matrix_of(adata), None
         if binarise:
-            counts = csr_array((np.ones_like(counts.data), counts.indices, counts.indptr), shape=counts.shape)
+            counts = revalued(counts, lambda _, block: np.ones_like(block.data))
         if adata.uns["rarecells"]["normalised"] and not binarise:
-            # One count is taken as a cell's 10th percentile. Its smallest may be a fraction, left by a correction.
-            values, sizes = np.expm1(counts.data), np.diff(counts.indptr)
-            rows = (values[start:stop] for start, stop in pairwise(counts.indptr))
-            lows = (np.partition(row, len(row) // 10)[len(row) // 10] if len(row) else 1 for row in rows)
-            scale = np.fromiter(lows, np.float32)
-            counts = csr_array((values / np.repeat(scale, sizes), counts.indices, counts.indptr), shape=counts.shape)
+            scale = join_rows(lambda _, block: one_count(block), counts)
+
+            def as_counts(cells: Places, block: csr_array) -> NDArray[np.float32]:
+                return np.expm1(block.data) / np.repeat(scale[cells], np.diff(block.indptr))
+
+            counts = revalued(counts, as_counts)
         else:
-            totals = counts.sum(axis=1)
-            scale = (TARGET_TOTAL / np.where(totals > 0, totals, TARGET_TOTAL)).astype(np.float32)
-        return cls(counts, scale, adata.obs, adata.var, choices=tuple(adata.uns["rarecells"].get("choices", ())))
+            depth = (margins := Margins.of(counts)).depth
+            scale = (TARGET_TOTAL / np.where(depth > 0, depth, TARGET_TOTAL)).astype(np.float32)
+        choices = tuple(adata.uns["rarecells"].get("choices", ()))
+        return cls(counts, scale, adata.obs, adata.var, choices=choices, known_margins=margins)
 
     @cached_property
     def cells(self) -> pd.DataFrame:
@@ -74,9 +104,16 @@ class Expression:
         return as_frame(self.gene_table)
 
     @cached_property
+    def margins(self) -> Margins:
+        return self.known_margins or Margins.of(self.counts)
+
+    @property
     def depth(self) -> NDArray[np.float32]:
-        """Each cell's total count."""
-        return self.counts.sum(axis=1)
+        return self.margins.depth
+
+    @property
+    def n_detected(self) -> NDArray[np.int64]:
+        return self.margins.n_detected
 
     @cached_property
     def symbols(self) -> pd.Index:
@@ -86,18 +123,16 @@ class Expression:
         symbols = self.genes["symbol"].astype("string").fillna("").to_numpy(object)
         return self.genes.index.where(symbols == "", symbols).rename(None)
 
-    def of_genes(self, genes: NDArray[np.intp]) -> csr_array:
-        """The counts of these distinct genes."""
-        from rarecells.kernels.cells.columns import take_columns
+    def log_values(self, genes: NDArray[np.intp] | None = None) -> Matrix:
+        """(cells, genes), log-normalised, for all genes or for the given ones, which must be in rising order."""
+        from rarecells.kernels.cells.columns import of_columns
+        from rarecells.kernels.cells.logs import log_normalised
 
-        return take_columns(self.counts, genes)
+        return log_normalised(self.counts if genes is None else of_columns(self.counts, genes), self.scale)
 
     def log_normalised(self, genes: NDArray[np.intp] | None = None) -> csr_array:
-        """(cells, genes), for all genes or for the given ones, which must be in rising order."""
-        counts = self.counts if genes is None else self.of_genes(genes)
-        values = np.repeat(self.scale, np.diff(counts.indptr))
-        np.log1p(np.multiply(values, counts.data, out=values), out=values)
-        return csr_array((values, counts.indices, counts.indptr), shape=counts.shape)
+        """The same in memory, however large."""
+        return in_memory(self.log_values(genes))
 
     @cached_property
     def at_median_depth(self) -> Self:
@@ -105,18 +140,19 @@ class Expression:
 
         A gene with much of all counts is left out of the depths, or its noise would move every other gene.
         """
-        scale, sampled = self.scale, self.counts[:: len(self.scale) // CELLS_SAMPLED + 1]
+        scale, sampled = self.scale, self.counts[np.arange(0, len(self.scale), len(self.scale) // CELLS_SAMPLED + 1)]
         totals = sampled.sum(axis=0, dtype=float)
         dominant = np.flatnonzero(totals > DOMINANT_SHARE * totals.sum())
         if 0 < len(dominant) < len(totals) / 100:
-            rest = self.depth - self.counts[:, dominant].sum(axis=1)
+            rest = self.depth - join_rows(lambda _, block: block[:, dominant].sum(axis=1), self.counts)
             scale = scale * np.maximum(self.depth, 1) / np.maximum(rest, 1)
-        has_counts = np.diff(self.counts.indptr) > 0
-        return replace(self, scale=scale / (np.median(scale[has_counts]) if has_counts.any() else np.float32(1)))
+        has_counts = self.depth > 0
+        typical = np.median(scale[has_counts]) if has_counts.any() else np.float32(1)
+        return replace(self, scale=scale / typical, known_margins=self.margins)
 
     def of_cells(self, cells: NDArray[np.intp]) -> Self:
         """Without the layout, which was made for all cells."""
-        own = self.counts[cells], self.scale[cells], self.cells.iloc[cells]
+        own = of_rows(self.counts, cells), self.scale[cells], self.cells.iloc[cells]
         return type(self)(*own, self.genes, {}, self.choices, self.whole)
 
     def subset(self, cells: NDArray[np.intp]) -> Self:
@@ -184,12 +220,13 @@ class Expression:
         return mask.to_numpy(bool)
 
     def save(self, folder: Path) -> None:
+        """Counts that are already packed are moved there, and not written again."""
         logger.debug("Writing the counts")
         with replacing(folder) as draft:
             draft.mkdir()
-            for part in MATRIX_PARTS:
-                np.save(draft / part, getattr(self.counts, part))
-            np.save(draft / "scale", self.scale)
+            counts = self.counts
+            np.savez(draft / "margins", scale=self.scale, **self.margins._asdict())
+            (counts if isinstance(counts, Packed) else pack([counts], counts.shape[1], draft)).move(draft)
             np.save(draft / "shape", self.counts.shape)
             np.savez(draft / "layout", **self.layout)  # type: ignore[arg-type]
             (draft / "choices.json").write_text(json.dumps(self.choices))
@@ -198,13 +235,22 @@ class Expression:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        """The matrix is mapped, not read."""
         cells, genes = folder / "cells.parquet", folder / "genes.parquet"
-        parts = tuple(np.asarray(np.load(folder / f"{part}.npy", mmap_mode="c")) for part in MATRIX_PARTS)
-        counts = csr_array(parts, shape=tuple(np.load(folder / "shape.npy")))
+        packed = Packed.load(folder)
+        counts = in_memory(packed) if fits(packed.nnz) else packed
         choices = tuple(json.loads((folder / "choices.json").read_text()))
-        with np.load(folder / "layout.npz") as layout:
-            return cls(counts, np.load(folder / "scale.npy"), cells, genes, dict(layout), choices)
+        with np.load(folder / "layout.npz") as layout, np.load(folder / "margins.npz") as own:
+            margins = Margins(own["depth"], own["n_detected"])
+            return cls(counts, own["scale"], cells, genes, dict(layout), choices, known_margins=margins)
+
+
+def one_count(logged: csr_array) -> NDArray[np.float32]:
+    """What it is worth in each cell: the 10th percentile. The smallest may be a fraction, left by a correction."""
+    values = np.expm1(logged.data)
+    cells = (values[start:stop] for start, stop in pairwise(logged.indptr))
+    return np.fromiter(
+        (np.partition(own, len(own) // 10)[len(own) // 10] if len(own) else 1 for own in cells), np.float32
+    )
 
 
 def as_frame(table: pd.DataFrame | Path) -> pd.DataFrame:

@@ -16,24 +16,42 @@ from rarecells.io.results.ledger import current_writer
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMULA_START = r"^(?=[=+\-@\t\r])"
+FORMULA_SIGNS = tuple("=+-@\t\r")
+FORMULA_START = f"^(?=[{re.escape(''.join(FORMULA_SIGNS))}])"
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 DRAFT = ".draft-"
 NUMBER = "%.10g"
 
 
+def fresh_draft(path: Path) -> Path:
+    """A hidden name beside `path`, for this process."""
+    # A killed process leaves its draft, which may be large.
+    for other in path.parent.glob(f"{DRAFT}*-{glob.escape(path.name)}"):
+        pid, _, name = other.name.removeprefix(DRAFT).partition("-")
+        if pid.isdigit() and name == path.name:
+            remove(other)
+    return path.with_name(f"{DRAFT}{os.getpid()}-{path.name}")
+
+
+@contextmanager
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """Yield a name for a folder on the disk of `path`, which is removed once the block ends."""
+    with writing(path):
+        scratch = fresh_draft(path.with_name(f"{path.name}-scratch"))
+    try:
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a hidden name beside `path` for a file or folder, whose files are put in place once the block ends."""
-    draft = path.with_name(f"{DRAFT}{os.getpid()}-{path.name}")
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = fresh_draft(path)
     try:
         with writing(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            # A killed process leaves its draft, which may be large.
-            for other in path.parent.glob(f"{DRAFT}*-{glob.escape(path.name)}"):
-                pid, _, name = other.name.removeprefix(DRAFT).partition("-")
-                if pid.isdigit() and name == path.name:
-                    remove(other)
             yield draft
             if (writer := current_writer.get()) and not any(part.startswith(DRAFT) for part in path.parts):
                 files = filter(Path.is_file, [draft, *draft.rglob("*")])
@@ -68,7 +86,8 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
             # Several times quicker than `float_format`.
             table[name] = ["" if math.isnan(value) else NUMBER % value for value in column.tolist()]
         elif column.dtype.kind == "O":
-            table[name] = column.astype("string[python]").str.replace(FORMULA_START, "'", regex=True)
+            text = column.astype("string")
+            table[name] = text.mask(text.str.startswith(FORMULA_SIGNS, na=False), "'" + text)
     table.columns = table.columns.astype(str).str.replace(FORMULA_START, "'", regex=True)
     with replacing(path) as draft:
         table.to_csv(draft, sep="\t", index=False, float_format=NUMBER)

@@ -11,13 +11,15 @@ from scipy.optimize import minimize_scalar
 from scipy.sparse import csr_array
 from scipy.special import gammaln
 
+from rarecells.kernels.cells.rows import Matrix
+
 N_FITTED_DROPLETS = 5_000
 N_POOLED_MOLECULES = 2**21
 SIMULATIONS = (10_000, 100_000)
 
 
 def call_cells(
-    counts: csr_array,
+    counts: Matrix,
     rows: NDArray[np.intp],
     totals: NDArray[np.float64],
     ambient_max: float,

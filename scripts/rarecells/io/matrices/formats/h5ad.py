@@ -13,7 +13,7 @@ from rarecells.errors import InputError
 from rarecells.io.matrices.formats.hdf5 import read_compressed
 from rarecells.io.matrices.formats.layers import choose_layer, shape_of, with_columns_of
 from rarecells.io.matrices.source import Source, listed
-from rarecells.io.matrices.sparse import canonical, check_size
+from rarecells.io.matrices.sparse import canonical, check_numbers, check_size, dense_blocks, gather
 from rarecells.io.matrices.stored import Stored
 from rarecells.options.counts import CountsOptions
 
@@ -40,7 +40,8 @@ def read_h5ad(group: h5py.Group, options: CountsOptions, source: Source) -> Stor
     if isinstance(stored, h5py.Group):
         by_cell = sparse_dataset(stored).format == "csr"
         return Stored(read_compressed(stored, shape_of(stored), source, by_cell=by_cell), cells, features)
-    return Stored(canonical(stored, source, overwrite=True), cells, features)
+    check_numbers(stored, source)
+    return Stored(gather(dense_blocks(stored), len(features), source.scratch), cells, features)
 
 
 def open_h5ad(group: h5py.Group, layer: str | None, source: Source) -> tuple[Any, pd.DataFrame, pd.DataFrame]:
@@ -82,7 +83,8 @@ def read_frame(group: h5py.Group, key: str, length: int = 0) -> pd.DataFrame:
         index = np.ravel(group[key].attrs.get("_index", "_index"))[0] if table else ""
         table = frame_of(table, as_text(index), categories, length)
     texts = {name: column.map(as_text) for name, column in table.items() if column.dtype in (object, "category")}
-    return table.assign(**texts).set_axis(pd.Index(table.index.to_numpy(object, na_value="")).map(as_text))
+    names = pd.Index(table.index.to_numpy(object, na_value=""))
+    return table.assign(**texts).set_axis(names if names.dtype == "str" else names.map(as_text))
 
 
 def frame_of(columns: dict[str, Any], index: str, categories: dict[str, Any], length: int) -> pd.DataFrame:

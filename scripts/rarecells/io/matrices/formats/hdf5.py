@@ -5,9 +5,11 @@ from typing import Any
 import h5py
 import numpy as np
 import pandas as pd
-from scipy.sparse import csc_array, csr_array
+from scipy.sparse import csr_array
 
-from rarecells.io.matrices.sparse import canonical, check_size, index_type
+from rarecells.io.matrices.source import Source
+from rarecells.io.matrices.sparse import canonical, check_numbers, check_size, gather
+from rarecells.kernels.cells.rows import Matrix, Places, Rows, as_csr, in_memory
 
 
 def read_names(dataset: h5py.Dataset, n_expected: int) -> pd.Index:
@@ -17,7 +19,27 @@ def read_names(dataset: h5py.Dataset, n_expected: int) -> pd.Index:
     return pd.Index(names, dtype=object)
 
 
-def read_compressed(group: h5py.Group, shape: Any, source: object, *, by_cell: bool = True) -> csr_array:
+class Compressed(Rows):
+    """Consecutive rows from an open file, checked as they are read."""
+
+    def __init__(self, group: h5py.Group, n_columns: int) -> None:
+        self.data, self.indices, self.indptr = group["data"], group["indices"], group["indptr"].astype(np.int64)[:]
+        self.shape = len(self.indptr) - 1, n_columns
+        if self.indptr[0] or (np.diff(self.indptr) < 0).any():
+            raise ValueError(f"{group.name}/indptr does not rise from 0")
+
+    def __getitem__(self, rows: Places) -> csr_array:
+        assert isinstance(rows, slice)
+        starts = self.indptr[rows.start : rows.stop + 1]
+        data, indices = (each[starts[0] : starts[-1]] for each in (self.data, self.indices))
+        # SciPy's compiled code would follow a wrong index out of its array.
+        if len(indices) and not 0 <= indices.min() <= indices.max() < self.shape[1]:
+            raise ValueError(f"{self.indices.name} must be from 0 to {self.shape[1] - 1}")
+        block = as_csr(data.astype(np.float32, copy=False), indices, starts - starts[0], self.shape[1])
+        return canonical(block, self.data.name, overwrite=True)
+
+
+def read_compressed(group: h5py.Group, shape: Any, source: Source, *, by_cell: bool = True) -> Matrix:
     """(cells, features), from the arrays `data`, `indices` and `indptr`."""
     data, indices, starts = (group[name] for name in ("data", "indices", "indptr"))
     n_cells, n_features = map(int, shape)
@@ -26,9 +48,7 @@ def read_compressed(group: h5py.Group, shape: Any, source: object, *, by_cell: b
         raise ValueError(f"the arrays of {group.name} do not fit a matrix of {n_cells:,} × {n_features:,}")
     if starts[-1] != data.size or (data.size and not indices.id.get_storage_size()):
         raise ValueError(f"{group.name} claims {data.size:,} counts, but does not hold them")
-    kind = index_type(data.size)
-    parts = data.astype(np.float32)[:], indices.astype(kind)[:], starts.astype(kind)[:]
-    matrix = (csr_array if by_cell else csc_array)(parts, shape=(n_cells, n_features))
-    # SciPy's compiled code would follow a wrong index out of its array.
-    matrix.check_format(full_check=True)
-    return canonical(matrix, source, overwrite=True)
+    check_numbers(data, source)
+    if by_cell:
+        return gather([Compressed(group, n_features)], n_features, source.scratch)
+    return canonical(in_memory(Compressed(group, n_cells)).T, source, overwrite=True)

@@ -11,9 +11,10 @@ from rarecells.errors import InputError
 from rarecells.io.matrices.features import FAMILIAR_SYMBOL, FEATURE_NAME, mostly
 from rarecells.io.matrices.formats.annotations import CELL_NAME, LOCATION, Axis, find_annotations
 from rarecells.io.matrices.source import Source, listed
-from rarecells.io.matrices.sparse import canonical, check_size, dense_block, keep_rows, stack
+from rarecells.io.matrices.sparse import canonical, check_size, keep_rows
 from rarecells.io.matrices.stored import Stored
 from rarecells.io.text.number_table import NumberTable
+from rarecells.kernels.cells.rows import dense_block, stack
 
 GENE_HEADING = re.compile(
     r"(?i)(genes?|features?|symbol|peaks?|ensembl|entrez|transcript)([\W_]?(gene|id|name|symbol))*"

@@ -9,6 +9,7 @@ from rarecells.io.matrices.features import feature_table
 from rarecells.io.matrices.formats.hdf5 import read_compressed, read_names
 from rarecells.io.matrices.source import Source, listed
 from rarecells.io.matrices.stored import Stored
+from rarecells.kernels.cells.rows import in_memory
 
 
 def matrix_groups(file: h5py.File) -> list[h5py.Group]:
@@ -41,7 +42,8 @@ def join_genomes(genomes: dict[str, Stored], source: Source) -> Stored:
     barcodes = first.cells.index.append([part.cells.index for part in others]).unique()
     matrices = []
     for part in parts:
-        part.matrix.resize(len(part.cells) + 1, len(part.features))
-        matrices.append(part.matrix[part.cells.index.get_indexer(barcodes)])
+        matrix = in_memory(part.matrix)
+        matrix.resize(len(part.cells) + 1, len(part.features))
+        matrices.append(matrix[part.cells.index.get_indexer(barcodes)])
     features = pd.concat([part.features.assign(genome=name) for name, part in genomes.items()])
     return Stored(hstack(matrices, format="csr"), pd.DataFrame(index=barcodes), features)

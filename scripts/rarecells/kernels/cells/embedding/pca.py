@@ -1,22 +1,22 @@
 """Principal components of a sparse matrix, without ever centring it."""
 
-from itertools import pairwise
+from functools import partial
+from itertools import batched
 from typing import Literal
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
-from scipy.linalg.blas import dsymv
 from scipy.sparse import csr_array
-from scipy.sparse.linalg import LinearOperator, eigsh
 from threadpoolctl import threadpool_limits
 
-from rarecells.kernels.cells.blocks import N_BLOCKS, map_threads
-from rarecells.kernels.cells.embedding.variable_genes import mean_and_variance
+from rarecells.kernels.cells.blocks import map_threads, n_threads
+from rarecells.kernels.cells.embedding.variable_genes import column_moments, mean_and_variance
+from rarecells.kernels.cells.rows import Matrix, Places, blocks_of, join_rows, revalued, sum_rows
 
 MAX_Z_SCORE = 10.0
 MAX_GRAM_GENES = 5000
-GRAM_STRIPES = 4
+BLOCKS_BETWEEN_WAITS = 16
 KRYLOV_BLOCK = 16
 KRYLOV_STEPS = 16
 
@@ -26,50 +26,53 @@ def _add_gram_rows(
     indptr: NDArray[np.integer],
     indices: NDArray[np.integer],
     data: NDArray[np.float32],
-    stripe: int,
     gram: NDArray[np.float64],
+    n_stripes: int,
+    stripe: int,
 ) -> None:
-    """Add every GRAM_STRIPES-th row of the upper triangle of XᵀX, so that no two threads write to one place."""
-    for cell in range(len(indptr) - 1):
-        genes, values = indices[indptr[cell] : indptr[cell + 1]], data[indptr[cell] : indptr[cell + 1]]
-        for first in range(len(genes)):
-            if genes[first] % GRAM_STRIPES == stripe:
-                row, value = gram[genes[first]], np.float64(values[first])
-                for second in range(first, len(genes)):
-                    row[np.uint32(genes[np.uint32(second)])] += value * values[np.uint32(second)]
+    """Add one stripe of the rows of the upper triangle of XᵀX, so that no two threads write to one place.
+
+    A row is done for all cells while it is in the cache, so each gene's entries are first chained in their order.
+    """
+    first, following = np.full(len(gram), -1, np.int32), np.empty((len(data), 2), np.int32)
+    for cell in range(len(indptr) - 2, -1, -1):
+        for entry in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
+            gene = np.uint32(indices[entry])
+            following[entry, 0], following[entry, 1], first[gene] = first[gene], indptr[cell + 1], entry
+    for own in range(stripe, len(gram), n_stripes):
+        row, start = gram[own], first[own]
+        while start >= 0:
+            value = np.float64(data[start])
+            for entry in range(np.uint64(start), np.uint64(following[start, 1])):
+                row[np.uint32(indices[entry])] += value * data[entry]
+            start = following[start, 0]
 
 
-def upper_gram(matrix: csr_array) -> NDArray[np.float64]:
+def upper_gram(matrix: Matrix) -> NDArray[np.float64]:
     """The upper triangle of XᵀX, (genes, genes), for a matrix with sorted indices."""
-    upper = np.zeros((matrix.shape[1],) * 2)
-    map_threads(
-        lambda stripe: _add_gram_rows(matrix.indptr, matrix.indices, matrix.data, stripe, upper), range(GRAM_STRIPES)
-    )
+    upper, n_stripes = np.zeros((matrix.shape[1],) * 2), n_threads()
+
+    def add(blocks: tuple[csr_array, ...], stripe: int) -> None:
+        for block in blocks:
+            _add_gram_rows(block.indptr, block.indices, block.data, upper, n_stripes, stripe)
+
+    for blocks in batched(blocks_of(matrix), BLOCKS_BETWEEN_WAITS, strict=False):
+        map_threads(partial(add, blocks), range(n_stripes))
     return upper
 
 
-def row_blocks(matrix: csr_array, n_blocks: int) -> list[csr_array]:
-    """Views, where slicing would copy."""
-    blocks = []
-    for start, stop in pairwise(np.linspace(0, matrix.shape[0], n_blocks + 1).astype(int)):
-        entries = slice(matrix.indptr[start], matrix.indptr[stop])
-        block = csr_array((stop - start, matrix.shape[1]), dtype=matrix.dtype)
-        block.data, block.indices = matrix.data[entries], matrix.indices[entries]
-        block.indptr = matrix.indptr[start : stop + 1] - matrix.indptr[start]
-        blocks.append(block)
-    return blocks
-
-
-def project(scaled: csr_array, centre: NDArray[np.float64], axes: NDArray[np.floating]) -> NDArray[np.float32]:
+def project(scaled: Matrix, centre: NDArray[np.float64], axes: NDArray[np.floating]) -> NDArray[np.float32]:
     """(X − centre) × axes."""
-    single = np.ascontiguousarray(axes, np.float32)
-    products = map_threads(lambda block: block @ single, row_blocks(scaled, N_BLOCKS))
-    return np.vstack(products) - (centre @ axes).astype(np.float32)
+    single, shift = np.ascontiguousarray(axes, np.float32), (centre @ axes).astype(np.float32)
+    return join_rows(lambda _, block: block @ single - shift, scaled)
 
 
-def axes_from_gram(scaled: csr_array, centre: NDArray[np.float64], n_components: int) -> NDArray[np.float64]:
+def axes_from_gram(scaled: Matrix, centre: NDArray[np.float64], n_components: int) -> NDArray[np.float64]:
     """(genes, components): the leading eigenvectors of (X − centre)ᵀ(X − centre), the largest last."""
-    upper, sums = upper_gram(scaled), scaled.sum(axis=0, dtype=np.float64)
+    from scipy.linalg.blas import dsymv
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    upper, sums = upper_gram(scaled), scaled.shape[0] * column_moments(scaled)[0]
     excess = scaled.shape[0] * centre - sums
 
     def times(vector: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -84,14 +87,12 @@ def axes_from_gram(scaled: csr_array, centre: NDArray[np.float64], n_components:
         return np.asarray(eigsh(gram, n_components, v0=np.cos(np.arange(len(upper))), tol=1e-6)[1])
 
 
-def axes_by_iteration(scaled: csr_array, centre: NDArray[np.float64], n_components: int) -> NDArray[np.float64]:
+def axes_by_iteration(scaled: Matrix, centre: NDArray[np.float64], n_components: int) -> NDArray[np.float64]:
     """The same from a block Krylov space with a fixed start, for more features than a Gram matrix can hold."""
-    blocks = row_blocks(scaled, GRAM_STRIPES)
-    edges = np.cumsum([block.shape[0] for block in blocks])[:-1]
 
     def to_features(basis: NDArray[np.float32]) -> NDArray[np.float32]:
-        parts = map_threads(lambda pair: pair[0].T @ pair[1], zip(blocks, np.split(basis, edges), strict=True))
-        return np.asarray(sum(parts) - np.outer(centre.astype(np.float32), basis.sum(axis=0)))
+        products = sum_rows(lambda cells, block: block.T @ basis[cells], scaled)
+        return np.asarray(products - np.outer(centre.astype(np.float32), basis.sum(axis=0)))
 
     n_cells = scaled.shape[0]
     size = min(n_cells, KRYLOV_BLOCK * max(KRYLOV_STEPS, n_components // 3))
@@ -109,7 +110,7 @@ def axes_by_iteration(scaled: csr_array, centre: NDArray[np.float64], n_componen
 
 
 def principal_components(
-    values: csr_array, n_components: int, scaling: Literal["z", "pareto", "none"] = "z"
+    values: Matrix, n_components: int, scaling: Literal["z", "pareto", "none"] = "z"
 ) -> NDArray[np.float32]:
     """(cells, components): PCA of the genes' z-scores, each capped at 10, or with Pareto scaling or none.
 
@@ -121,14 +122,18 @@ def principal_components(
     n_components = min(n_components, values.shape[0] - 1, int(np.count_nonzero(variance)))
     if n_components < 1:
         return np.zeros((values.shape[0], 1), np.float32)
-    centre, data = mean, values.data
+    centre, scaled = mean, values
     if scaling != "none":
         divisor = variance ** (0.5 if scaling == "z" else 0.25)
         weight = np.divide(1, divisor, out=np.zeros_like(variance), where=variance > 0)
-        centre, data = mean * weight, data * weight.astype(np.float32)[values.indices]
-    if scaling == "z":
-        np.minimum(data, (centre + MAX_Z_SCORE).astype(np.float32)[values.indices], out=data)
-    scaled = csr_array((data, values.indices, values.indptr), shape=values.shape)
+        centre = mean * weight
+        weights, caps = weight.astype(np.float32), (centre + MAX_Z_SCORE).astype(np.float32)
+
+        def weighted(_: Places, block: csr_array) -> NDArray[np.float32]:
+            data = block.data * weights.take(block.indices)
+            return np.minimum(data, caps.take(block.indices)) if scaling == "z" else data
+
+        scaled = revalued(values, weighted)
     find_axes = axes_from_gram if scaled.shape[1] <= MAX_GRAM_GENES else axes_by_iteration
     axes = find_axes(scaled, centre, n_components)[:, ::-1]
     return project(scaled, centre, axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])]))

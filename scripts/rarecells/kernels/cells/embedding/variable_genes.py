@@ -3,9 +3,8 @@
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
-from rarecells.kernels.cells.blocks import map_blocks
+from rarecells.kernels.cells.rows import Matrix, sum_rows
 
 LOESS_SPAN = 0.3
 MIN_WINDOW = 30
@@ -14,28 +13,24 @@ GRID_POINTS = 50
 
 @njit(cache=True, nogil=True)
 def _capped_power_sums(
-    indptr: NDArray[np.integer], indices: NDArray[np.integer], data: NDArray[np.float32], caps: NDArray[np.float64]
+    indices: NDArray[np.integer], data: NDArray[np.float32], caps: NDArray[np.float64]
 ) -> NDArray[np.float64]:
     sums = np.zeros((len(caps), 2))
-    for entry in range(indptr[0], indptr[-1]):
-        gene = indices[entry]
+    for entry in range(len(data)):
+        gene = np.uint32(indices[entry])
         value = min(data[entry], caps[gene])
         sums[gene, 0] += value
         sums[gene, 1] += value * value
     return sums
 
 
-def column_moments(matrix: csr_array, caps: NDArray[np.float64] | None = None) -> NDArray[np.float64]:
+def column_moments(matrix: Matrix, caps: NDArray[np.float64] | None = None) -> NDArray[np.float64]:
     """(2, genes): each column's mean and mean square, with its values first cut down to `caps`."""
     limits = np.full(matrix.shape[1], np.inf) if caps is None else caps
-    blocks = map_blocks(
-        lambda start, stop: _capped_power_sums(matrix.indptr[start : stop + 1], matrix.indices, matrix.data, limits),
-        matrix.shape[0],
-    )
-    return np.sum(blocks, axis=0).T / matrix.shape[0]
+    return sum_rows(lambda _, block: _capped_power_sums(block.indices, block.data, limits), matrix).T / matrix.shape[0]
 
 
-def mean_and_variance(matrix: csr_array) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def mean_and_variance(matrix: Matrix) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Each column's mean and unbiased variance. A column that is constant up to rounding has variance 0."""
     n_cells = matrix.shape[0]
     mean, mean_square = column_moments(matrix)
@@ -61,7 +56,7 @@ def smooth_trend(x: NDArray[np.float64], y: NDArray[np.float64]) -> NDArray[np.f
     return np.interp(x, grid, fitted)
 
 
-def standardised_variance(counts: csr_array) -> NDArray[np.float64]:
+def standardised_variance(counts: Matrix) -> NDArray[np.float64]:
     """Each gene's variance over that of genes with the same mean, with z-scores capped at the root of the cell count.
 
     counts: (cells, genes).

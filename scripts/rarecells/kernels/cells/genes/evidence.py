@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+
+from rarecells.kernels.cells.rows import Matrix, join_rows, located
 
 FOLD_CHANGES = np.array([1.5, 2, 4, 8, 32, 256])
 """The prior on how much higher a marker is: each of these equally."""
@@ -61,9 +62,10 @@ def _column_sums(
     return sums
 
 
-def column_sums(values: csr_array, cells: NDArray[np.intp]) -> NDArray[np.float32]:
+def column_sums(values: Matrix, cells: NDArray[np.intp]) -> NDArray[np.float32]:
     """`Group.sums` for these rows."""
-    return _column_sums(values.indptr, values.indices, values.data, cells, values.shape[1])
+    rows, places = located(values, cells)
+    return _column_sums(rows.indptr, rows.indices, rows.data, places, values.shape[1])
 
 
 @njit(cache=True, nogil=True)
@@ -72,18 +74,20 @@ def _row_power_sums(
 ) -> NDArray[np.float64]:
     sums = np.zeros((len(indptr) - 1, 2))
     for cell in range(len(sums)):
-        for entry in range(indptr[cell], indptr[cell + 1]):
-            value = data[entry] * counted[indices[entry]]
-            sums[cell, 0] += value
-            sums[cell, 1] += value * value
+        total, squares = 0.0, 0.0
+        for entry in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
+            value = data[entry] * counted[np.uint32(indices[entry])]
+            total, squares = total + value, squares + value * value
+        sums[cell] = total, squares
     return sums
 
 
-def sparse_gene_sums(values: csr_array, n_detected: NDArray[np.integer]) -> NDArray[np.float64]:
+def sparse_gene_sums(values: Matrix, n_detected: NDArray[np.integer]) -> NDArray[np.float64]:
     """(cells, 2): the sum and the sum of squares over the sparsest genes, which hold a fifth of all entries."""
     rising = np.sort(n_detected)
     limit = rising[np.searchsorted(np.cumsum(rising), 0.2 * rising.sum())]
-    return _row_power_sums(values.indptr, values.indices, values.data, (n_detected <= limit).astype(np.float32))
+    counted = (n_detected <= limit).astype(np.float32)
+    return join_rows(lambda _, block: _row_power_sums(block.indptr, block.indices, block.data, counted), values)
 
 
 @njit(cache=True, nogil=True, fastmath=True)

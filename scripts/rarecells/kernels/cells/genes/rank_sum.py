@@ -1,14 +1,17 @@
 """Wilcoxon's rank-sum test of each cluster against all other cells, from the stored entries alone."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 from scipy.special import ndtr
 
 from rarecells.kernels.cells.blocks import map_blocks
+from rarecells.kernels.cells.columns import cells_per_gene, column_stripes, take_columns
+from rarecells.kernels.cells.rows import Matrix
 
 
 class RankSumTest(NamedTuple):
@@ -42,7 +45,7 @@ def _add_gene(
     return ties
 
 
-def rank_sum_test(counts: csr_array, scale: NDArray[np.float32], clusters: NDArray[np.intp]) -> RankSumTest:
+def rank_sum_test(counts: Matrix, scale: NDArray[np.float32], clusters: NDArray[np.intp]) -> RankSumTest:
     """Two-sided, by the normal approximation with corrections for ties and continuity, as in R's `wilcox.test`.
 
     The fold change is of the means of count × scale, with 1 added to each, as in Seurat 4.
@@ -53,15 +56,18 @@ def rank_sum_test(counts: csr_array, scale: NDArray[np.float32], clusters: NDArr
     outside = n_cells - inside
     sums, ties = np.zeros((n_genes, 3, len(inside))), np.zeros(n_genes)
 
-    def add_genes(first: int, last: int) -> None:
-        columns = counts[:, first:last].tocsc()
-        for gene, start, stop in zip(range(first, last), columns.indptr, columns.indptr[1:], strict=False):
+    def add_genes(columns: csc_array, genes: NDArray[np.intp], first: int, last: int) -> None:
+        for gene, start, stop in zip(
+            genes[first:last], columns.indptr[first:], columns.indptr[first + 1 :], strict=False
+        ):
             cells = columns.indices[start:stop]
             values = columns.data[start:stop] * scale[cells]
             order, n_zeros = np.argsort(values), n_cells - len(cells)
             ties[gene] = _add_gene(values[order], clusters[cells[order]], n_zeros, sums[gene]) + n_zeros**3 - n_zeros
 
-    map_blocks(add_genes, n_genes)
+    for stripe in column_stripes(cells_per_gene(counts), n_cells):
+        genes = np.arange(n_genes)[stripe]
+        map_blocks(partial(add_genes, take_columns(counts, genes).tocsc(), genes), len(genes))
     extra_ranks, totals, detected = sums.transpose(1, 2, 0)
     zero_rank = (n_cells - detected.sum(axis=0) + 1) / 2
     shift = extra_ranks + inside * (zero_rank - (n_cells + 1) / 2)

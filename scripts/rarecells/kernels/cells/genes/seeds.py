@@ -5,56 +5,9 @@ from numba import njit
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from rarecells.kernels.cells.blocks import map_blocks, map_threads
+from rarecells.kernels.cells.blocks import map_blocks
 
 N_PARTNERS = 8
-GENES_PER_BLOCK = 4096
-HEAP_STRIPES = 2
-
-
-@njit(cache=True, nogil=True)
-def _top_cells(
-    indptr: NDArray[np.integer],
-    indices: NDArray[np.integer],
-    counts: NDArray[np.float32],
-    weight: NDArray[np.float32],
-    cells: NDArray[np.int32],
-    levels: NDArray[np.float32],
-    stripe: int,
-) -> None:
-    """Each gene of the stripe has a heap of its best cells so far, with the worst of them at the top."""
-    n_genes, n_top = cells.shape
-    to_beat = np.full(n_genes, np.inf, np.float32)
-    to_beat[stripe::HEAP_STRIPES] = 0
-    for cell in range(len(weight)):
-        for entry in range(indptr[cell], indptr[cell + 1]):
-            gene, level = indices[entry], counts[entry] * weight[cell]
-            if level <= to_beat[gene]:
-                continue
-            place = 0
-            while 2 * place + 1 < n_top:
-                child = 2 * place + 1
-                if child + 1 < n_top and levels[gene, child + 1] < levels[gene, child]:
-                    child += 1
-                if levels[gene, child] >= level:
-                    break
-                cells[gene, place], levels[gene, place], place = cells[gene, child], levels[gene, child], child
-            cells[gene, place], levels[gene, place] = cell, level
-            to_beat[gene] = levels[gene, 0]
-
-
-def top_cells(counts: csr_array, scale: NDArray[np.float32], n_top: int) -> NDArray[np.int32]:
-    """(genes, n_top): each gene's highest cells in order, then −1.
-
-    Raw counts would favour deep cells and normalised ones shallow cells, so the ranking lies between the two.
-    """
-    cells, levels = np.full((counts.shape[1], n_top), -1, np.int32), np.zeros((counts.shape[1], n_top), np.float32)
-    arrays = counts.indptr, counts.indices, counts.data, np.sqrt(scale), cells, levels
-    map_threads(lambda stripe: _top_cells(*arrays, stripe), range(HEAP_STRIPES))
-    for block in range(0, len(cells), GENES_PER_BLOCK):
-        rows = slice(block, block + GENES_PER_BLOCK)
-        cells[rows] = np.take_along_axis(cells[rows], np.argsort(-levels[rows], axis=1, kind="stable"), axis=1)
-    return cells
 
 
 @njit(cache=True, nogil=True)

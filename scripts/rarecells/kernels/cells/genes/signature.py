@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from rarecells.arrays import Indices
+from rarecells.kernels.cells.columns import take_columns
 from rarecells.kernels.cells.genes.evidence import MIN_CELLS
+from rarecells.kernels.cells.rows import Matrix
 
 SIZE_STEP = 1.2
 MOST_JUDGED = 20
@@ -67,7 +69,7 @@ def likeness(values: csr_array, n_members: int, is_listed: NDArray[np.bool_], ba
 
 
 def matches_by_size(
-    values: csr_array, genes: Indices, is_high: NDArray[np.bool_], neighbours: NDArray[np.int32], batches: Indices
+    values: Matrix, genes: Indices, is_high: NDArray[np.bool_], neighbours: NDArray[np.int32], batches: Indices
 ) -> Iterator[Match]:
     """The best cells for each size up to half of all.
 
@@ -76,7 +78,7 @@ def matches_by_size(
 
     values: (cells, genes), log-normalised. genes: the listed ones, at least one of which `is_high`.
     """
-    listed, signs = values[:, genes].toarray(), np.where(is_high, 1, -1).astype(np.float32)
+    listed, signs = take_columns(values, genes).toarray(), np.where(is_high, 1, -1).astype(np.float32)
     smoothed = listed + NEIGHBOUR_WEIGHT * listed[neighbours[:, 1 : N_NEIGHBOURS + 1]].mean(axis=1)
     plain, is_listed, size = listed @ signs, np.isin(np.arange(values.shape[1]), genes), MIN_CELLS
     while 2 * size <= len(listed):

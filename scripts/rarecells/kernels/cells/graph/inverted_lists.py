@@ -9,10 +9,10 @@ import faiss
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
 from rarecells.kernels.cells.blocks import map_threads
+from rarecells.kernels.cells.rows import dense_block
 
 LISTS_PROBED = 96
 LISTS_PER_REGION = 40
@@ -78,9 +78,9 @@ def search_lists(points: NDArray[np.float32], k: int) -> NDArray[np.int64]:
     def search(start: int) -> None:
         cells = turns[start : start + QUERIES_PER_BLOCK]
         queries = np.column_stack([points[cells], np.ones(len(cells), np.float32)])
-        probed = np.argpartition(queries @ centres.T, -n_probed, axis=1)[:, -n_probed:].ravel()
-        by_query = np.ones(len(probed), bool), probed, np.arange(0, len(probed) + 1, n_probed)
-        by_list = csr_array(by_query, shape=(len(cells), len(centres))).tocsc()
+        nearness = queries @ centres.T
+        is_probed = nearness >= np.partition(nearness, -n_probed, axis=1)[:, [-n_probed]]
+        by_list = dense_block(is_probed).tocsc()
         best, places = np.full((len(cells), k), -np.inf, np.float32), np.full((len(cells), k), -1, np.int32)
         # The most wanted lists first, so that the others seldom change anything.
         wanted = np.diff(by_list.indptr)

@@ -15,7 +15,7 @@ MOST_FOR_EXACT_SEARCH = 30_000
 
 def unit_rows(points: NDArray[np.floating]) -> NDArray[np.float32]:
     """Each row at length 1. A row of zeros stays."""
-    return (points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-12)).astype(np.float32)
+    return (points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-12)).astype(np.float32, copy=False)
 
 
 def nearest_neighbours(
@@ -39,9 +39,12 @@ def nearest_neighbours(
         if len(short := np.flatnonzero(found[:, -1] < 0)):
             found[short] = faiss.knn(points[short], points, k)[1]
     # Among identical cells, a cell may come after its twins or not at all.
-    cells = np.arange(len(points))[:, None]
-    others = np.take_along_axis(found, np.argsort(found == cells, axis=1, kind="stable"), axis=1)
-    return np.hstack([cells, others[:, : k - 1]]).astype(np.int32)
+    found = found.astype(np.int32, copy=False)
+    cells = np.flatnonzero(found[:, 0] != np.arange(len(points)))[:, None]
+    rows = found[cells[:, 0]]
+    others = np.take_along_axis(rows, np.argsort(rows == cells, axis=1, kind="stable"), axis=1)
+    found[cells[:, 0]] = np.hstack([cells, others[:, : k - 1]])
+    return found
 
 
 def neighbourhood_matrix(neighbours: NDArray[np.int32]) -> csr_array:

@@ -49,14 +49,21 @@ def _link(
     merged_into = np.arange(2 * n).astype(np.int32)
     target, following = np.empty(2 * n * k, np.int32), np.empty(2 * n * k, np.int32)
     first, last = np.full(2 * n, -1, np.int32), np.full(2 * n, -1, np.int32)
-    for edge in range(2 * n * k):
-        source, other = edge // (2 * k), neighbours[edge // (2 * k), edge // 2 % k]
-        source, target[edge] = (source, other) if edge % 2 else (other, source)
-        following[edge], first[source] = first[source], edge
+    # A cell's edges lie side by side, since following a list is mostly waiting for memory.
+    free = np.full(n + 1, k, np.int32)
+    for picked in neighbours.ravel():
+        free[picked + 1] += 1
+    free = np.cumsum(free) - k
+    for end in range(2 * n * k):
+        cell, other = end // (2 * k), neighbours[end // (2 * k), end // 2 % k]
+        source, other = (cell, other) if end % 2 else (other, cell)
+        edge, free[source] = free[source], free[source] + 1
+        target[edge], following[edge], first[source] = other, first[source], edge
         if last[source] < 0:
             last[source] = edge
 
     chain, in_chain, seen_in = np.empty(2 * n, np.int32), np.zeros(2 * n, np.bool_), np.full(2 * n, -1)
+    others = np.empty(n, np.int32)
     n_nodes, length, unvisited, search = n, 0, 0, 0
     while length or unvisited < n_nodes:
         if not length:
@@ -66,7 +73,7 @@ def _link(
             chain[0], length = unvisited, 1
         node, nearest, best = chain[length - 1], -1, np.float32(-2)
         in_chain[node], search = True, search + 1
-        edge, first[node], seen_in[node] = first[node], -1, search
+        edge, first[node], seen_in[node], n_others = first[node], -1, search, 0
         while edge >= 0:
             other, next_edge = _root(merged_into, target[edge]), following[edge]
             if seen_in[other] != search:
@@ -74,12 +81,14 @@ def _link(
                 if first[node] < 0:
                     last[node] = edge
                 target[edge], following[edge], first[node] = other, first[node], edge
-                similarity = np.float32(0)
-                for axis in range(means.shape[1]):
-                    similarity += means[node, axis] * means[other, axis]
-                if similarity > best:
-                    nearest, best = other, similarity
+                others[n_others], n_others = other, n_others + 1
             edge = next_edge
+        for other in others[:n_others]:
+            similarity = np.float32(0)
+            for axis in range(means.shape[1]):
+                similarity += means[node, axis] * means[other, axis]
+            if similarity > best:
+                nearest, best = other, similarity
 
         if nearest >= 0 and not in_chain[nearest] and size[nearest] <= largest:
             chain[length], length = nearest, length + 1
