@@ -40,9 +40,10 @@ def requests(snakemake, tmp_path, pytestconfig):
 
 def test_memory_and_time_follow_the_size_of_each_analysis(requests):
     found = requests()
-    for small, large, rule in (("ciara/b", "ciara/a", "build_knn"), ("flare/a", "flare/b", "write_tables")):
+    for small, large, rule in (("ciara/b", "ciara/a", "quality_control"), ("flare/a", "flare/b", "write_tables")):
         assert int(found[small, rule]["mem_mb"]) < 2000 < 6000 < int(found[large, rule]["mem_mb"])
         assert int(found[small, rule]["runtime"]) < 20 < 60 < int(found[large, rule]["runtime"])
+    assert int(found["ciara/a", "call_populations"]["mem_mb"]) == pytest.approx(3500, abs=1)
     alone, spread = found["flare/b", "train_model"], found["flare/c", "train_model"]
     assert not {"mpi", "mem_mb_per_cpu"} & set(alone)
     assert int(spread["mem_mb"]) < int(alone["mem_mb"]) / 2

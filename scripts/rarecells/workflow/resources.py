@@ -19,6 +19,8 @@ FEWEST_THREADS = 2
 MB_FOR_EACH_THREAD = 50
 BASE_MEMORY_MB = 1500
 MEMORY_FOR_EACH_MB = 4
+IN_BLOCKS = ("embed_cells", "build_knn", "score_genes", "call_populations", "export_anndata")
+"""These hold a few numbers for each cell and a block of the counts, and so ask for 1 MB for each MB."""
 BASE_MINUTES = 15
 MB_IN_A_MINUTE = 25
 GRANTED_CPUS = "RARECELLS_GRANTED_CPUS"
@@ -80,7 +82,7 @@ class Requests:
     def memory(self, wildcards: Any, input: Any, attempt: int, rulename: str) -> int:
         """In MB, for each rank."""
         share = self.size_mb(wildcards, input, rulename) / self.ranks(wildcards, rulename)
-        return doubled(BASE_MEMORY_MB + MEMORY_FOR_EACH_MB * share, attempt)
+        return doubled(BASE_MEMORY_MB + (1 if rulename in IN_BLOCKS else MEMORY_FOR_EACH_MB) * share, attempt)
 
     def memory_per_cpu(self, wildcards: Any, input: Any, attempt: int, rulename: str, threads: int) -> int | None:
         """Slurm reads `mem_mb` as for each node, but may put any number of ranks on one."""
