@@ -1,5 +1,6 @@
 """A matrix that is too large to hold gives what one in memory does."""
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,6 +16,8 @@ from rarecells.errors import InputError
 from rarecells.io.counts import read_sample_counts
 from rarecells.io.matrices.disk import packed, spans
 from rarecells.io.matrices.disk.attached import matrix_of
+from rarecells.io.matrices.formats.hdf5 import cached, read_compressed
+from rarecells.io.matrices.source import Source
 from rarecells.kernels.cells import columns, rows
 from rarecells.options.ciara import CiaraOptions
 from rarecells.options.counts import CountsOptions
@@ -75,6 +78,16 @@ def test_samples_with_other_genes_are_joined_on_disk(adata, tmp_path, monkeypatc
     found = rows.in_memory(found)
     assert csr_array((found.data, found.indices, found.indptr)).has_canonical_format
     np.testing.assert_array_equal(found.toarray(), expected.X.toarray())
+
+
+def test_a_file_of_one_packed_chunk_is_unpacked_once_and_its_rows_are_sorted(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["indptr"], file["indices"] = [0, 2, 3], [2, 0, 1]
+        file.create_dataset("data", data=[1.0, 2, 3], chunks=3, compression="gzip")
+    with h5py.File(tmp_path / "a.h5") as file:
+        assert cached(file, "data").id.get_access_plist().get_chunk_cache()[1] == 4 * 3 * 8
+        found = read_compressed(file, (2, 3), Source("a.h5"))
+    assert (list(found.indices), list(found.data)) == ([0, 2, 1], [2, 1, 3])
 
 
 @pytest.mark.parametrize(

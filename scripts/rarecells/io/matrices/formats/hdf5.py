@@ -11,12 +11,22 @@ from rarecells.io.matrices.source import Source
 from rarecells.io.matrices.sparse import canonical, check_numbers, check_size, gather
 from rarecells.kernels.cells.rows import Matrix, Places, Rows, as_csr, in_memory
 
+CHUNKS_CACHED = 4
+
 
 def read_names(dataset: h5py.Dataset, n_expected: int) -> pd.Index:
     if dataset.shape != (n_expected,):
         raise ValueError(f"{dataset.name} has {dataset.size:,} names, where the matrix needs {n_expected:,}")
     names = dataset.asstr("utf-8")[:] if h5py.check_string_dtype(dataset.dtype) else dataset[:].astype(str)
     return pd.Index(names, dtype=object)
+
+
+def cached(group: h5py.Group, name: str) -> h5py.Dataset:
+    """With room for a few of its chunks. R often writes just one, which would be unpacked again for every block."""
+    n_bytes = CHUNKS_CACHED * (group[name].chunks or [0])[0] * group[name].dtype.itemsize
+    access = h5py.h5p.create(h5py.h5p.DATASET_ACCESS)
+    access.set_chunk_cache(CHUNKS_CACHED**2 + 1, n_bytes, 1.0)
+    return h5py.Dataset(h5py.h5d.open(group.id, name.encode(), access), readonly=True)
 
 
 class Compressed(Rows):
@@ -41,7 +51,8 @@ class Compressed(Rows):
 
 def read_compressed(group: h5py.Group, shape: Any, source: Source, *, by_cell: bool = True) -> Matrix:
     """(cells, features), from the arrays `data`, `indices` and `indptr`."""
-    data, indices, starts = (group[name] for name in ("data", "indices", "indptr"))
+    # HDF5 keeps the cache that a dataset was first opened with.
+    data, indices, starts = (cached(group, name) for name in ("data", "indices", "indptr"))
     n_cells, n_features = map(int, shape)
     check_size(source, n_cells, n_features, data.size)
     if indices.shape != data.shape or starts.shape != ((n_cells if by_cell else n_features) + 1,):
