@@ -19,7 +19,7 @@ NEVER_IMPORTED = {
     "pygments": "`snakemake --report` needs it, and Snakemake does not declare it",
     "snakemake-executor-plugin-slurm": "`--profile slurm`",
 }
-COMES_WITH = {"pydantic-core": "pydantic"}
+COMES_WITH = {"pydantic-core": "pydantic", "snakemake-interface-logger-plugins": "snakemake"}
 CONDA_NAMES = {"igraph": "python-igraph", "matplotlib": "matplotlib-base"}
 IMPORT = re.compile(r"(?m)^ *(?:from (\w+)[\w.]* import |import (\w+)(?:\.\w+)*(?: as \w+)?(?:  #.*)?$)")
 
@@ -35,7 +35,7 @@ def imported_by(files):
 
 def test_what_is_installed_imports_the_declared_libraries_and_no_others():
     # Each peer has an environment of its own.
-    benchmarks = [path for path in BENCHMARKS.rglob("*.py") if path.parent.name != "peers"]
+    benchmarks = [path for path in BENCHMARKS.rglob("*.py") if "peers" not in path.parts]
     rules = [WORKFLOW / "Snakefile", *WORKFLOW.glob("*/*.smk"), *WORKFLOW.glob("rules/*/*.smk")]
     assert imported_by([*PACKAGE.rglob("*.py"), *rules, *benchmarks]) == NEEDED.keys() - NEVER_IMPORTED.keys()
 

@@ -1,5 +1,7 @@
 """A matrix that is too large to hold gives what one in memory does."""
 
+from dataclasses import replace
+
 import h5py
 import numpy as np
 import pandas as pd
@@ -9,6 +11,7 @@ from scipy.sparse import csr_array, random_array
 
 from count_files import log_normalised
 from rarecells import ciara
+from rarecells.ciara.downstream.planting import plant
 from rarecells.ciara.results.anndata_export import write_h5ad
 from rarecells.ciara.results.stored import load_result
 from rarecells.ciara.results.umap import draw_umap
@@ -65,6 +68,25 @@ def test_the_steps_give_the_tables_of_the_api(adata, is_logged, given, tmp_path,
     np.testing.assert_array_equal(read_h5ad(tmp_path / "result.h5ad").X.toarray(), expected_values)
     for name in ("populations", "markers", "genes", "cells"):
         assert found.tables[name].to_csv() == expected.tables[name].to_csv()
+
+
+def test_zooms_and_planting_read_the_counts_on_disk(adata, tmp_path, monkeypatch):
+    result = ciara.run(adata)
+    stored = packed.pack([result.expression.counts], len(result.expression.genes), tmp_path)
+    hosts, signature = result.cells["cluster"].astype(object), list(result.markers["gene"][:6])
+
+    def outcomes(result):
+        zooms = result.zoom(signature=signature), result.zoom(clusters=["C1"])
+        planted, _ = plant(result.expression, hosts, [4, 6], 10, np.random.default_rng(0), binarise=False)
+        dense = rows.in_memory(planted.counts).toarray()
+        assert (dense != adata[result.cells["cell"], :599].X.toarray()).any(axis=1).sum() == 10
+        np.testing.assert_array_equal(planted.depth, dense.sum(axis=1))
+        np.testing.assert_array_equal(planted.n_detected, (dense > 0).sum(axis=0))
+        return [zoom.cells.to_csv() for zoom in zooms], dense.tobytes()
+
+    expected = outcomes(result)
+    hold_little(monkeypatch)
+    assert outcomes(replace(result, expression=replace(result.expression, counts=stored))) == expected
 
 
 def test_samples_with_other_genes_are_joined_on_disk(adata, tmp_path, monkeypatch):
