@@ -11,7 +11,7 @@ from rarecells.comparing.designs import cell_design
 from rarecells.io.results.expression import Expression
 from rarecells.io.results.tables import read_table
 from rarecells.options.downstream import CompositionOptions
-from rarecells.report.states import change_words, state_sections, state_sentences
+from rarecells.report.states import change_words, state_points, state_sections
 
 STIMULATED = {"contrasts": [["stim", "ctrl"]]}
 DESIGN = pd.DataFrame({"condition": ["ctrl", "stim"] * 4, "donor": np.repeat(list("wxyz"), 2)}, list("abcdefgh"))
@@ -41,9 +41,10 @@ def test_markers_that_respond_are_changes_of_state(stimulated):
 
 def test_the_largest_change_is_said_first_and_drawn(stimulated):
     b_cells = stimulated.events("a")["population"][0]
-    overall, first, second = state_sentences(stimulated.tables, {b_cells: "B cells"})
-    assert overall == "In stim against ctrl, markers change within 2 of the 2 populations that were tested."
-    assert first.startswith("pS6 in B cells rises by 2") and second.endswith("changes alike in 1 other population.")
+    overall, first = state_points(stimulated.tables, {b_cells: "B cells"})
+    assert overall.lead == "stim against ctrl: marker levels changed within 2 of 2 tested populations."
+    assert " ".join(first).startswith("• pS6 in B cells rises by 2")
+    assert "define the populations changed too (CD45)" in overall.text
     [section] = state_sections(stimulated.tables)
     assert str(section.figures[0].drawing).count("<circle") == 8
 
@@ -104,4 +105,4 @@ def test_without_replicates_there_are_changes_but_no_test():
     calls.expression.cells.pop("donor")
     found = ciara.measure_states(calls, sample_column="condition", **STIMULATED)
     assert found["states"]["q_value"].isna().all() and set(found["states"]["gene"][:5]) == {f"g{n}" for n in range(5)}
-    assert "at least 2 biological replicates" in next(state_sentences(found.tables))
+    assert "at least 2 biological replicates" in next(state_points(found.tables)).text
