@@ -172,7 +172,8 @@ def test_every_commented_option_is_valid(init, data):
     init(data)
     config = Config.check(yaml.safe_load(re.sub(r"# (?=[a-z_]+: )", "", (data.parent / "config.yaml").read_text())))
     assert config.ciara["cells"].cluster_column == "leiden"
-    assert config.flare["cytometry"].zoom["closer"].signature == {"CD3": "high"}
+    assert config.flare["cytometry"].zoom["wanted"].signature == {"CD3": "high"}
+    assert config.ciara["cells"].zoom["wanted"].signature == "pDC"
 
 
 def test_a_fault_that_a_key_settles_is_noted_in_the_config(init, data):

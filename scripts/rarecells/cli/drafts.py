@@ -139,7 +139,8 @@ def draft_panel(paths: list[Source]) -> Draft:
     scatter = next((each.name for each in channels if SCATTER.search(each.name)), channels[0].name)
     draft.offer("gate", {scatter: [0, None]}, "keep only these ranges, in untransformed units")
     draft.offer("contrasts", [["treated", "control"]], "compare conditions of the sheet")
-    draft.offer("zoom", {"closer": {"signature": {as_cell(markers[0]): "high"}}}, "fit a region more finely")
+    wanted = {"wanted": {"signature": {as_cell(markers[0]): "high"}}}
+    draft.offer("zoom", wanted, "count the cells with these markers, or of a known type: {signature: Treg}")
     draft.offer("ranks", 2, "MPI ranks, to spread the events over the nodes of a cluster")
     return draft
 
@@ -152,6 +153,8 @@ def draft_counts(paths: list[Path]) -> Draft:
     draft.set("modality", modality)
     draft.offer("qc", False, "keep every cell, if they are already filtered")
     draft.offer("preset", "paper", "the published procedure, in place of the calibrated one")
+    if modality == "rna":
+        draft.offer("zoom", {"wanted": {"signature": "pDC"}}, "count the cells of a known type, or of a list of genes")
     groups = [
         name for name, column in cells.items() if column.dtype.kind in "Oi" and 1 < column.nunique() <= MOST_GROUPS
     ]

@@ -29,7 +29,7 @@ seed: 0
 SHEET_COLUMNS = {"ciara": ("condition", "subject", "batch"), "flare": ("condition", "subject", "batch", "role")}
 SHEET_NOTES = {
     "ciara": "The sheet's condition, subject and batch are optional.",
-    "flare": "The sheet's condition, subject and batch are optional. A sample with the role `test` is not trained on.",
+    "flare": "Condition, subject and batch are optional. The role `test` checks a sample against the `train` samples.",
 }
 PANEL_NOTE = "In the panel, name each marker and check its use: type (defines populations), state, viability or none."
 
