@@ -2,7 +2,7 @@ CELL_ZOOM_OUT = CIARA_OUT / "zoom" / "{zoom}"
 
 
 rule zoom_cells:
-    """Analyse some clusters anew, or look for the cells that a signature or a stored population describes."""
+    """Look at the cells that the zoom asks for: those of a signature, a stored population or some clusters."""
     input:
         **RESULT,
     output:

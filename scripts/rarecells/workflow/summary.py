@@ -87,11 +87,13 @@ def summarise_folder(title: str, folder: Path) -> Iterator[str]:
         return
     rare = [row for row in read_rows(folder / "populations.tsv") if row.get("finding", "true") == "true"]
     noun = "rare population" if is_cells else "finding"
-    yield f"{title}: {counted(len(rare), noun) if rare else f'no {noun}' + ' was found' * is_cells}."
+    if answers and (folder / "cuts.tsv").exists():
+        # The count is the answer. "No finding" before it would read as "none of these cells".
+        yield f"{title}: {matches(answers)}." + f" It holds {counted(len(rare), noun)}." * bool(rare)
+    else:
+        yield f"{title}: {counted(len(rare), noun) if rare else f'no {noun}' + ' was found' * is_cells}."
     if not rare and (search := read_rows(folder / "search.tsv")):
         yield f"  {searched_words(search[0])} See near_misses.tsv."
-    if answers and (folder / "cuts.tsv").exists():
-        yield f"  Its signature is {matches(answers)}."
     contrasts = read_rows(folder / "contrasts.tsv")
     lines = shortened([describe(row, contrasts) for row in rare], "populations.tsv")
     if changed := {
