@@ -93,8 +93,11 @@ def test_a_change_is_a_fold_unless_one_side_has_no_events(change, share, words):
 
 def test_a_sample_with_no_verdict_is_not_called_clear():
     blank = {"population": "", "n_events": "0", "fraction": "0", "limit_of_detection": "0.0002", "note": ""}
+    blank |= {"kind": ""}
+    grown = {"kind": "expanded", "population": "P2", "n_events": "900", "fraction": "0.9"}
     rows = [
         blank | {"sample": "well", "detected": "false", "note": "few controls"},
+        blank | grown | {"sample": "well", "detected": "false"},
         blank | {"sample": "tiny", "detected": "", "note": "too few events"},
         blank | {"sample": "ill", "detected": "true", "population": "N1", "n_events": "60", "fraction": "0.001"},
     ]
@@ -102,5 +105,6 @@ def test_a_sample_with_no_verdict_is_not_called_clear():
         "Test sample ill holds what the controls lack: N1 with 60 events (0.1%).",
         "Test sample tiny has no verdict: too few events.",
         "No new population was detected in test sample well. The limit of detection is 0.02%.",
+        "Caution: well has far more of a normal population than any control: P2, with 900 events (90%).",
         "Caution: few controls.",
     ]

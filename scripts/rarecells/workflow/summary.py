@@ -62,7 +62,7 @@ def verdicts(detections: list[Row]) -> list[str]:
     by_sample: dict[str, list[Row]] = {}
     for row in detections:
         by_sample.setdefault(row["sample"], []).append(row)
-    found, unjudged, clear = [], [], {}
+    found, unjudged, grown, clear = [], [], [], {}
     for sample, rows in by_sample.items():
         if clones := [f"{row['population']} with {size_words(row)}" for row in rows if row["detected"] == "true"]:
             found.append(f"Test sample {sample} holds what the controls lack: {', '.join(clones)}.")
@@ -70,13 +70,19 @@ def verdicts(detections: list[Row]) -> list[str]:
             unjudged.append(f"Test sample {sample} has no verdict: {rows[0]['note']}.")
         else:
             clear[sample] = max(float(row["limit_of_detection"] or 0) for row in rows)
+            grown += [
+                f"{sample} has far more of a normal population than any control: {row['population']}, with "
+                f"{size_words(row)}"
+                for row in rows
+                if row["kind"] == "expanded"
+            ]
     lines = shortened([*found, *unjudged], "detections.tsv")
     if clear:
         samples = f"test sample {next(iter(clear))}" if len(clear) == 1 else f"{len(clear)} test samples"
         limit = f"{'up to ' * (len(clear) > 1)}{rounded(100 * max(clear.values()), 2)}%"
         lines.append(f"No new population was detected in {samples}. The limit of detection is {limit}.")
     notes = dict.fromkeys(row["note"] for row in detections if row["detected"] and row["note"])
-    return lines + shortened([f"Caution: {note}." for note in notes], "detections.tsv")
+    return lines + shortened([f"Caution: {note}." for note in (*grown, *notes)], "detections.tsv")
 
 
 def summarise_folder(title: str, folder: Path) -> Iterator[str]:
