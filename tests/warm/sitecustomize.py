@@ -3,7 +3,8 @@
 import os
 import sys
 
-MODULES = ("snakemake", "rarecells.steps")
+# The command stays cold unless a test asks, since a forked copy would not get the test's signals.
+MODULES = ("snakemake", "rarecells.steps", os.environ.get("RARECELLS_ALSO_WARM"))
 
 if address := os.environ.get("RARECELLS_WARM_SERVER"):
     words = [word for word in sys.orig_argv[1:] if word != "-P"]
