@@ -15,7 +15,6 @@ PICTURES = {
     "sample-cytometry": ("mouse", "#card-1"),
     "count-cuts": ("tregs", "#zoom-tregs .figures"),
     "count-genes": ("blood", "#zoom-pdc .figures"),
-    "patient-verdict": ("marrow", "#summary"),
     "patient-card": ("marrow", "#card-1"),
     "conditions-summary": ("antigen", "#summary"),
     "conditions-plots": ("antigen", "#changes-of-state"),

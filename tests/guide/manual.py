@@ -40,6 +40,12 @@ def read_table(path):
     return pd.read_csv(path, sep="\t", dtype=str, keep_default_na=False)
 
 
+def agrees(quoted, cell):
+    if decimal := re.fullmatch(r"\d+\.(\d+)", quoted):
+        return f"{float(cell):.{len(decimal[1])}f}" == quoted
+    return cell == quoted
+
+
 @dataclass
 class Reader:
     """get_set(name, folder) stands in for `rarecells data`. `flags` are added to each `rarecells run`."""
@@ -69,9 +75,20 @@ class Reader:
                     self.quoted_tables.append((markdown_table(text), read_table(self.folder / name)))
                 case "text", []:
                     self.quoted_output.append((text, self.printed))
+                case "mermaid", []:
+                    pass
                 case _:
                     raise AssertionError(f"{page} has a block that no test takes: {text}")
         return self
+
+    def misquotations(self):
+        """Lines and cells of the page that the run did not give. Numbers may be rounded."""
+        wrong = [line for text, got in self.quoted_output for line in text.splitlines() if line not in got.splitlines()]
+        for quoted, table in self.quoted_tables:
+            rows = table.set_index(key := quoted.columns[0], drop=False)
+            for _, row in quoted.iterrows():
+                wrong += [(row[key], name) for name in quoted if not agrees(row[name], rows.loc[row[key], name])]
+        return wrong
 
     def type(self, words):
         match words:
@@ -82,8 +99,10 @@ class Reader:
                 self.folder = (self.folder / name).resolve(strict=True)
             case ["rarecells", "data", name]:
                 self.get_set(name, self.folder / name)
-            case ["rarecells", command, *rest]:
-                self.printed = self.rarecells(command, *rest, *(self.flags if command == "run" else []))
+            case ["rarecells", "run", *rest]:
+                self.printed = self.rarecells("run", *self.flags, *rest)
+            case ["rarecells", *rest]:
+                self.printed = self.rarecells(*rest)
             case _:
                 raise AssertionError(f"No test takes this command: {shlex.join(words)}")
 

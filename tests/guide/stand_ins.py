@@ -16,12 +16,12 @@ DETECTORS |= {"CD4": "Alexa Fluor 700-A", "CD11c": "APC-Cy7-A"}
 OTHER_DETECTORS = ["PE-Texas Red-A", "PE-Cy7-A", "Alexa Fluor 405-A", "Alexa Fluor 430-A", "Qdot 605-A"]
 
 
-def write_tube(path, markers, sizes, rng):
+def write_tube(path, markers, sizes, rng, detectors=None):
     """sizes: the number of events for each list of bright markers."""
     assert {name for kind in sizes for name in kind.split()} <= set(markers)
     bright = np.repeat([np.isin(markers, kind.split()) for kind in sizes], list(sizes.values()), axis=0)
     events = 150 * np.sinh(rng.permutation(rng.normal(4.0 * bright, 0.3)))
-    write_fcs(path, events, [DETECTORS.get(name, name) if "Va2" in markers else name for name in markers])
+    write_fcs(path, events, [(detectors or {}).get(name, name) for name in markers])
 
 
 def pbmc3k(folder, rng):
@@ -58,7 +58,7 @@ def activation(folder, rng):
     for number in (1, 2, 7, 8, 17, 18, 23, 24):
         helpers = "Va2 CD4" + " CD69" * (number in (7, 8, 23, 24))
         sizes = {helpers: 150, "Va2 CD8": 150, "CD11c CD44": 100}
-        write_tube(folder / f"Activation_{number}.fcs", [*DETECTORS, *OTHER_DETECTORS], sizes, rng)
+        write_tube(folder / f"Activation_{number}.fcs", [*DETECTORS, *OTHER_DETECTORS], sizes, rng, DETECTORS)
 
 
 def write_stand_in(name, folder):
