@@ -48,12 +48,14 @@ def agrees(quoted, cell):
 
 @dataclass
 class Reader:
-    """get_set(name, folder) stands in for `rarecells data`. `flags` are added to each `rarecells run`."""
+    """get_set(name, folder) stands in for `rarecells data`. `flags` are added to each `rarecells run`, and so are
+    the `targets` under the name of its folder."""
 
     folder: Path
     get_set: object
     variables: dict
     flags: list = field(default_factory=list)
+    targets: dict = field(default_factory=dict)
     printed: str = ""
     quoted_output: list = field(default_factory=list)
     """Pairs of what the page quotes, and what was printed."""
@@ -100,7 +102,7 @@ class Reader:
             case ["rarecells", "data", name]:
                 self.get_set(name, self.folder / name)
             case ["rarecells", "run", *rest]:
-                self.printed = self.rarecells("run", *self.flags, *rest)
+                self.printed = self.rarecells("run", *self.targets.get(self.folder.name, []), *self.flags, *rest)
             case ["rarecells", *rest]:
                 self.printed = self.rarecells(*rest)
             case _:

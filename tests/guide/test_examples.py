@@ -12,16 +12,22 @@ from .stand_ins import N_BLASTS, N_NK_CELLS, N_PDCS, N_TREGS, write_stand_in
 PAGES = ["sample.md", "count.md", "patient.md", "conditions.md", "cluster.md"]
 """In the order of the README, since a page may go on in the folder of an earlier one."""
 FLARE = "results/flare/cytometry"
+TABLES_ONLY = {
+    "tregs": [f"{FLARE}/populations.tsv", f"{FLARE}/zoom/tregs/populations.tsv"],
+    "marrow": [f"{FLARE}/populations.tsv"],
+    "antigen": [f"{FLARE}/populations.tsv"],
+}
+"""To save time. The first page's runs write both kinds of report."""
 
 
 @pytest.fixture(scope="module")
 def follow(warm_start):
     variables = os.environ | warm_start | {"RARECELLS_ALSO_WARM": "rarecells.cli", "SLURM_CONF": os.devnull}
 
-    def follow_all(folder, get_set):
+    def follow_all(folder, get_set, targets):
         # tests/slurm submits real jobs.
         flags = {page: ["--dry-run"] if page == "cluster.md" else ["--cores", "1"] for page in PAGES}
-        return {page: Reader(folder, get_set, variables, flags[page]).follow(page) for page in PAGES}
+        return {page: Reader(folder, get_set, variables, flags[page], targets).follow(page) for page in PAGES}
 
     return follow_all
 
@@ -33,7 +39,7 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def readers(follow, home):
-    return follow(home, write_stand_in)
+    return follow(home, write_stand_in, TABLES_ONLY)
 
 
 @pytest.fixture
@@ -100,5 +106,5 @@ def test_the_pages_quote_what_the_real_sets_give(follow, shared, tmp_path):
         else:
             shutil.copytree(shared / "cytometry" / name, folder)
 
-    wrong = {page: reader.misquotations() for page, reader in follow(tmp_path, copy_set).items()}
+    wrong = {page: reader.misquotations() for page, reader in follow(tmp_path, copy_set, {}).items()}
     assert wrong == {page: [] for page in PAGES}
