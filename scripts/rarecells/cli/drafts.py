@@ -140,7 +140,8 @@ def draft_panel(paths: list[Source]) -> Draft:
     draft.offer("gate", {scatter: [0, None]}, "keep only these ranges, in untransformed units")
     draft.offer("contrasts", [["treated", "control"]], "compare conditions of the sheet")
     draft.offer("covariates", ["age", "sex"], "columns of the sheet to adjust for; a dose or a day goes in `trends`")
-    draft.offer("zoom", {"closer": {"signature": {as_cell(markers[0]): "high"}}}, "fit a region more finely")
+    wanted = {"wanted": {"signature": {as_cell(markers[0]): "high"}}}
+    draft.offer("zoom", wanted, "count the cells with these markers, or of a known type: {signature: Treg}")
     draft.offer("ranks", 2, "MPI ranks, to spread the events over the nodes of a cluster")
     return draft
 
@@ -153,6 +154,8 @@ def draft_counts(paths: list[Path]) -> Draft:
     draft.set("modality", modality)
     draft.offer("qc", False, "keep every cell, if they are already filtered")
     draft.offer("preset", "paper", "the published procedure, in place of the calibrated one")
+    if modality == "rna":
+        draft.offer("zoom", {"wanted": {"signature": "pDC"}}, "count the cells of a known type, or of a list of genes")
     groups = [
         name for name, column in cells.items() if column.dtype.kind in "Oi" and 1 < column.nunique() <= MOST_GROUPS
     ]
