@@ -80,7 +80,8 @@ def test_stored_populations_are_found_in_new_data_under_their_names(counts, earl
     assert zoom.cells["population"].dropna().to_dict() == dict.fromkeys(range(4), name)
     assert sorted(zoom.tables["matches"]["verdict"]) == ["absent", "present"]
     pd.testing.assert_frame_equal(few.zoom("old", stored=earlier).cells, zoom.cells)
-    assert f">{name}</a> is present" in few.report(tmp_path / "a.html", zooms=[zoom]).read_text("utf-8")
+    page = few.report(tmp_path / "a.html", zooms=[zoom]).read_text("utf-8")
+    assert f'href="#zoom-old">old.{name}</a> is present' in page
     with pytest.raises(InputError, match='names "R9"'):
         few.zoom(stored=path, populations=["R9"])
     counts[:5].copy().write_h5ad(path)

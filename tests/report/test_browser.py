@@ -147,7 +147,7 @@ def test_headings_sort_by_number_and_names_lead_to_cards(run, visit):
     page = visit(run.events)
     assert page.locator("#table-ranking tbody tr").last.bounding_box()["y"] < 768
     assert overflowing(page, ".ranking") == []
-    page.click("#changes summary")
+    page.click("#changes-in-frequency summary")
 
     def sizes():
         texts = page.locator("#table-contrasts td:nth-child(6)").all_inner_texts()

@@ -106,11 +106,20 @@ def test_flags_name_their_cause_and_withhold_the_advice_to_sort(tmp_path, caplog
     assert set(logged) == {each.text_content() for each in page.get_element_by_id("warnings").iter("li")}
 
 
+def test_a_few_stray_events_do_not_hide_that_a_finding_is_from_one_sample(tmp_path):
+    samples = {f"s{n}": np.arcsinh(events(n_rare) / 150) for n, n_rare in enumerate([0, 6, 194])}
+    result = flare.run(samples, rare_fraction=0.05)
+    assert list(result.findings["flags"]) == [""]
+    footer = lxml.html.parse(result.report(tmp_path / "a.html")).find(".//article/footer").text_content()
+    assert "Support from one sample only: s2 has 97% of it." in footer and "sorted" not in footer
+
+
 def test_a_trend_is_drawn_at_each_of_its_values(tmp_path):
     samples = {f"s{n}": np.arcsinh(events(n_rare) / 150) for n, n_rare in enumerate([40, 42, 3, 4, 12, 13])}
     design = pd.DataFrame({"dose": [100, 100, 0, 0, 20, 20]}, index=list(samples))
     page = lxml.html.parse(flare.run(samples, design=design, trends=["dose"]).report(tmp_path / "a.html"))
     assert "Rises with dose" in page.find(".//table").text_content()
+    assert page.findtext(".//h1").endswith("rises with dose.")
     titles = [panel.findtext("text") for panel in page.find(".//article//figure").xpath(".//svg/g")]
     assert titles == [f"dose {dose} (2 samples)" for dose in (0, 20, 100)]
 

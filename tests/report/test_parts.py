@@ -62,6 +62,7 @@ def test_neighbours_differ_in_colour_where_colours_must_repeat():
         (3.68, (0.013, 0.001), 0.002, "13-fold higher in b than in a (mean 1.3% against 0.1%; q = 0.002)"),
         (-1.26, (0.01, 0.024), 0.04, "2.4-fold lower in b than in a (mean 1% against 2.4%; q = 0.04)"),
         (7.7, (0.01, 0), 0.01, "found in b but not in a (mean 1% against 0%; q = 0.01)"),
+        (-7.7, (0, 0.01), 0.01, "found in a but not in b (mean 1% against 0%; q = 0.01)"),
         (2, (0.04, 0.01), 0.3, "no clear difference between b and a (mean 4% against 1%; q = 0.3)"),
         (2, (0.04, 0.01), np.nan, "4.0-fold higher in b than in a (mean 4% against 1%; no test is possible)"),
     ],

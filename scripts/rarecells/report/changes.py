@@ -15,6 +15,9 @@ KEYS = ["condition", "reference", "variable"]
 Key = tuple[str, str, str]
 """A question's values of `KEYS`."""
 MOST_IN_WORDS, MOST_QUESTIONS = 3, 4
+TITLE = "Changes in frequency"
+ADJUSTED = "folds are a model's estimates, and can differ from the ratio of the means"
+NOTICEABLE = 0.2
 COLUMNS: Columns = {
     "population": ("Population", str),
     "what": ("What it is", str),
@@ -54,19 +57,31 @@ def change_words(row: Mapping[Any, Any]) -> str:
     if pd.isna(row["log2_fold_change"]):
         return f"no test is possible for {contrast_name(row)}"
     condition, reference, _ = key_of(row)
-    shares = f"{wording.percent(row['fraction_condition'])} against {wording.percent(row['fraction_reference'])}"
-    facts, fold = f"(mean {shares}; {q_words(row['q_value'])})", fold_words(row["log2_fold_change"])
+    shares, test = [wording.percent(row[f"fraction_{side}"]) for side in KEYS[:2]], q_words(row["q_value"])
+    facts, fold = f"(mean {' against '.join(shares)}; {test})", fold_words(row["log2_fold_change"])
     if not reference:
         if row["q_value"] > Q_VALUE:
-            return f"no clear trend with {condition} ({q_words(row['q_value'])})"
+            return f"no clear trend with {condition} ({test})"
         way = "rises" if row["log2_fold_change"] > 0 else "falls"
         return f"{way} with {condition}, and is {fold} at its highest value than at its lowest {facts}"
     if row["q_value"] > Q_VALUE:
         return f"no clear difference between {condition} and {reference} {facts}"
     if (is_missing := not row["fraction_condition"]) != (not row["fraction_reference"]):
         has, lacks = (reference, condition) if is_missing else (condition, reference)
-        return f"found in {has} but not in {lacks} {facts}"
+        return f"found in {has} but not in {lacks} (mean {shares[is_missing]} against 0%; {test})"
     return f"{fold} in {condition} than in {reference} {facts}"
+
+
+def way_words(row: Mapping[Any, Any], is_up: bool) -> str:
+    """row: of contrasts.tsv or states.tsv."""
+    if not row["reference"]:
+        return f"{'rises' if is_up else 'falls'} with {row['condition']}"
+    return f"is {'higher' if is_up else 'lower'} in {row['condition']}"
+
+
+def folds_match_means(rows: pd.DataFrame) -> bool:
+    expected = rows["fraction_reference"] * 2 ** rows["log2_fold_change"]
+    return bool(((rows["fraction_condition"] - expected).abs() <= NOTICEABLE * expected).all())
 
 
 def changed(contrasts: pd.DataFrame) -> pd.DataFrame:
@@ -91,6 +106,7 @@ def change_points(contrasts: pd.DataFrame, what: Mapping[str, str], cautions: Ma
             remarks = [
                 sizes * bool(first["reference"]),
                 "a real change can hide in the spread between replicates" * found.empty,
+                ADJUSTED * (not folds_match_means(found[:most])),
                 *remarks,
             ]
         lead = f"{contrast_name(first)}: {outcome}."
@@ -101,9 +117,9 @@ def change_points(contrasts: pd.DataFrame, what: Mapping[str, str], cautions: Ma
             name = row["population"]
             yield Point("", f"• {name}{f' ({what[name]})' if what.get(name) else ''}: {change_words(row)}.")
         if len(found) > most:
-            yield Point("", f"• {len(found) - most} more: see Changes.")
+            yield Point("", f"• {len(found) - most} more: see {TITLE}.")
     if len(questions) > MOST_QUESTIONS:
-        yield Point("", f"{len(questions) - MOST_QUESTIONS} more comparisons are under Changes.")
+        yield Point("", f"{len(questions) - MOST_QUESTIONS} more comparisons are under {TITLE}.")
 
 
 def as_sentence(words: str) -> str:

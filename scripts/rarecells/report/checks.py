@@ -38,7 +38,8 @@ def verdict(checks: Sequence[Check]) -> str:
         return f"⚠ {flagged}"
     n_passed = sum(check.result == "passed" for check in checks)
     left = f", {len(checks) - n_passed} not run" * (n_passed < len(checks))
-    return f"✓ {n_passed} passed{left}" if n_passed else "Not checked"
+    tick = "✓ " * (2 * n_passed > len(checks))
+    return f"{tick}{n_passed} passed{left}" if n_passed else "Not checked"
 
 
 def flag_words(checks: Sequence[Check]) -> str:
@@ -50,4 +51,4 @@ def headline(cards: Sequence[Card], among: str) -> str:
     number = wording.counted(len(cards), "rare population") if cards else "No rare population"
     found = f"{number} {'were' if len(cards) > 1 else 'was'} found among {among}"
     n_flagged = sum(any(check.result == "flagged" for check in card.checks) for card in cards)
-    return f"{found}; {n_flagged} {'is' if n_flagged == 1 else 'are'} flagged." if n_flagged else f"{found}."
+    return f"{found}; {n_flagged} {'has' if n_flagged == 1 else 'have'} a warning." if n_flagged else f"{found}."

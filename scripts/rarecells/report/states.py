@@ -63,8 +63,8 @@ def border_words(states: pd.DataFrame) -> str:
     moved = states["marker"][(states["use"] == "type") & (states["q_value"] <= Q_VALUE)].value_counts(sort=True)
     named = ", ".join(moved.index[:MOST_IN_WORDS]) + "..." * (len(moved) > MOST_IN_WORDS)
     return (
-        f" Markers that define the populations changed too ({named}), so a change in frequency may be cells that "
-        "crossed a border."
+        f" Markers that define the populations changed too ({named}), so cells may have moved from one "
+        "population to another."
     ) * bool(len(moved))
 
 
@@ -90,13 +90,14 @@ def state_points(tables: Tables, names: Names | None = None, most: int = MOST_IN
             )
         else:
             among = wording.counted(n_tested, "tested population")
-            outcome = f"{feature} levels changed within {n_changed or 'none'} of {among}"
+            outcome = f"{feature} levels changed within {n_changed} of {among}"
+            outcome = outcome if n_changed else f"no {feature} changed its level, in {among}"
             yield Point(
                 f"{name}: {outcome}.",
                 "Values are medians, on the transformed scale." * bool(n_changed and feature == "marker") + borders,
             )
         for row in rows[: max(most // len(questions), 1)].to_dict("records"):
-            others = f" It changes alike in {wording.counted(row['n_alike'], 'other population')}." * bool(
+            others = f" It does the same in {wording.counted(row['n_alike'], 'other population')}." * bool(
                 row["n_alike"]
             )
             change = f"{change_words(row)} ({q_words(row['q_value'])})"
@@ -120,7 +121,7 @@ def change_panel(row: Mapping[Any, Any], values: pd.DataFrame, names: Names) -> 
         heights = np.log10(own["cpm"] + 1)
         y = Axis.logarithmic("Per million + 1", heights)
     panel = sample_dots(heights, groups[own.index], order, own["subject"].replace("", None), y)
-    test = "not tested" if np.isnan(row["q_value"]) else f"q-value {wording.q_value(row['q_value'])}"
+    test = "not tested" if np.isnan(row["q_value"]) else q_words(row["q_value"]).replace(" ", "\N{NO-BREAK SPACE}")
     title = f"{feature_name(row)} in {population_name(row, names)}"
     return panel, title, f"by {question.condition}, {test}" if question.is_trend else test
 

@@ -6,6 +6,7 @@ from rarecells import wording
 from rarecells.charts.kinds import sample_intervals
 from rarecells.charts.layout import beside, stacked, titled
 from rarecells.charts.svg import Drawing, shortened
+from rarecells.ciara.plots.labels import group_label
 from rarecells.ciara.plots.limits import MOST_SHOWN, Tables, left_out
 
 PANELS_PER_ROW = 4
@@ -23,7 +24,7 @@ def draw_abundance(tables: Tables) -> Drawing:
             has_key = not rows and place == len(row) - 1
             panel = sample_intervals(shares, "n_cells", conditions, named=place == 0, key=has_key)
             test = f"smallest q-value {wording.q_value(q_values[name])}" if name in q_values else ""
-            panels.append(titled(panel, shortened(name), test))
+            panels.append(titled(panel, shortened(group_label(name)), test))
         rows.append(beside(*panels))
     return titled(
         stacked(*rows), "Share of each sample's cells, with 95% intervals", left_out(len(populations), "groups")

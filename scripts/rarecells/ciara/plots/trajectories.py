@@ -9,6 +9,7 @@ import pandas as pd
 from rarecells.charts.colours import CATEGORIES, INK, MUTED, VIRIDIS, Ramp, category
 from rarecells.charts.layout import beside, message, stacked, titled
 from rarecells.charts.svg import MOST_VECTOR_DOTS, Axis, Drawing, Panel, shortened
+from rarecells.ciara.plots.labels import group_label
 from rarecells.ciara.plots.limits import MOST_SHOWN, Tables, left_out
 from rarecells.kernels.cells.graph.trends import spline_basis
 
@@ -37,7 +38,7 @@ def draw_trajectory(tables: Tables, curves: dict[str, pd.DataFrame]) -> Drawing:
         titled(draw_order(shown, groups[:MOST_SHOWN]), "Groups in order", left_out(len(groups), "groups")),
     )
     panels = [
-        titled(draw_genes(curves[name]), f"{name}, to {shortened(end)}")
+        titled(draw_genes(curves[name]), f"{name}, to {shortened(group_label(end))}")
         for name, end in lineages[["lineage", "end"]][:MOST_LINEAGES].to_numpy()
     ]
     below = stacked(*(beside(*row) for row in batched(panels, LINEAGES_PER_ROW, strict=False)))
@@ -74,7 +75,7 @@ def draw_map(cells: pd.DataFrame, links: pd.DataFrame, groups: pd.Index) -> Draw
 
 def draw_order(cells: pd.DataFrame, groups: pd.Index) -> Drawing:
     rng = np.random.default_rng(0)
-    y = Axis.rows([f"{number}. {group}" for number, group in enumerate(groups, 1)])
+    y = Axis.rows([f"{number}. {group_label(group)}" for number, group in enumerate(groups, 1)])
     panel = Panel(Axis.linear("pseudotime", [0, 1], margin=0.02), y, 300, max(SIDE, ROW * len(groups)))
     for number, times in cells[cells["number"] < len(groups)].groupby("number")["pseudotime"]:
         draw_group(panel, times, pd.Series(number + rng.uniform(-0.25, 0.25, len(times))), number)

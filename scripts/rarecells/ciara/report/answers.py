@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from rarecells import wording
+from rarecells.ciara.plots.labels import group_label
 from rarecells.io.results.tables import Tables
 from rarecells.report.changes import change_words, changed, q_words
 from rarecells.report.page import Point
@@ -15,8 +16,7 @@ CLUSTERS_IN_WORDS = 4
 
 
 def cluster_name(label: object) -> str:
-    """The tables' C3 is "cluster 3", since C3 is also a gene."""
-    return f"cluster {re.sub(r'^C(?=[0-9]+$)', '', str(label))}"
+    return f"cluster {group_label(label).removeprefix('cluster ')}"
 
 
 def flag_words(flags: str) -> str:

@@ -16,7 +16,7 @@ from rarecells.charts.kinds import shares_by_group
 from rarecells.ciara.report import answers, cell_map
 from rarecells.ciara.report.answers import cluster_name, first_markers
 from rarecells.ciara.report.figures import MarkerValues, quality_figures
-from rarecells.ciara.report.zooms import search_sections, zoom_points, zoom_section, zoom_words
+from rarecells.ciara.report.zooms import named_apart, search_sections, zoom_points, zoom_section, zoom_words
 from rarecells.ciara.results.data import ResultData
 from rarecells.comparing.designs import cell_design, sample_facts
 from rarecells.errors import InputError
@@ -27,7 +27,7 @@ from rarecells.options.ciara import CiaraOptions
 from rarecells.options.downstream import CompositionOptions
 from rarecells.options.report import CellReportOptions
 from rarecells.report import replicates
-from rarecells.report.changes import change_points, change_table
+from rarecells.report.changes import TITLE, change_points, change_table
 from rarecells.report.checks import checks_of, descriptions, headline, verdict
 from rarecells.report.detection import Limits
 from rarecells.report.methods import methods_paragraph, parameter_table
@@ -41,7 +41,7 @@ GENES_LISTED = 50
 MOST_SAMPLES_NAMED = 24
 GUIDE = (
     "A small q-value says that the cells differ from those nearest to them, not why: the checks look for the usual "
-    "technical causes. Stability is the chance that it is called again from nine cells in ten."
+    "technical causes. Stability is the chance that it is found again when a tenth of the cells is left out."
 )
 MEASURES = {
     "low_depth": ("depth_ratio", lambda ratio: f"{ratio:.2f} × nearest cells"),
@@ -148,7 +148,8 @@ class CellReport:
         return MarkerValues(self.result.expression, genes, self.options.threshold)
 
     def checks(self, row: dict[str, Any]) -> list[Check]:
-        known = {name: words(row[key]) for name, (key, words) in MEASURES.items() if pd.notna(row.get(key))}
+        measured = {key: value for key, value in row.items() if pd.notna(value) and value}
+        known = {name: words(measured[key]) for name, (key, words) in MEASURES.items() if key in measured}
         untested = row["untested"].split("; ") if "untested" in row else descriptions("ciara")
         checks = checks_of("ciara", answers.flag_words(row["flags"]).split("; "), known, untested)
         return checks if "untested" in row else [replace(each, advice="leave out `preset`") for each in checks]
@@ -295,7 +296,7 @@ class CellReport:
                 "the cells. It has no q-values and no artefact checks."
             )
         searched = [wording.searched_words(row) for row in tables.get("search", pd.DataFrame()).to_dict("records")]
-        return " ".join([*searched, f"A group is called if it has genes of its own, at q ≤ {options.max_q_value:g}."])
+        return " ".join([*searched, f"A group is listed if it has genes of its own, at q ≤ {options.max_q_value:g}."])
 
     def page(
         self,
@@ -315,6 +316,7 @@ class CellReport:
         title, what = headline(cards, among), self.descriptions(further.get("suggested_names"))
         if "search" in tables and tables["search"]["largest_by_condition"].item() < MIN_CELLS:
             title = f"{among} are too few for any population to be rare."
+        zooms = {zoom: named_apart(zoom, each) for zoom, each in zooms.items()}
         if "matches" in tables:
             title, zooms = zoom_words(tables), {self.result.name: tables, **zooms}
         zoomed = Point(f"This is the zoom {self.result.name}.", f"Shares are of all {len(self.whole.cells):,} cells.")
@@ -323,7 +325,7 @@ class CellReport:
             labels = contrasts["population"].astype(str)
             contrasts = contrasts.assign(population=labels.where(contrasts["rare"], labels.map(cluster_name)))
             points = [*change_points(contrasts, what, {})]
-            changes = [Section("Changes", tables=[change_table("contrasts", contrasts, what)])]
+            changes = [Section(TITLE, tables=[change_table("contrasts", contrasts, what)])]
         names = {each: cluster_name(each) for each in self.clusters}
         described = {
             each: f"{name} ({what[name]})" if what.get(name) else name

@@ -12,6 +12,7 @@ from rarecells.ciara.report.answers import cluster_name, first_markers, flag_wor
 from rarecells.ciara.report.figures import MarkerValues
 from rarecells.ciara.results.data import ResultData
 from rarecells.io.results.tables import Tables
+from rarecells.report.changes import q_words
 from rarecells.report.page import Columns, Figure, Point, Section, Table
 
 MOST_IN_WORDS = 3
@@ -62,6 +63,18 @@ def search_sections(tables: Tables) -> list[Section]:
     ]
 
 
+def named_apart(zoom: str, tables: Tables) -> Tables:
+    """A stored population keeps a name such as R2 in the tables, which on the page is another population's."""
+    if "matches" not in tables:
+        return tables
+    names = {each: f"{zoom}.{each}" for each in tables["matches"]["population"] if each != zoom}
+    return tables | {
+        key: table.assign(population=table["population"].astype(object).replace(names))
+        for key, table in tables.items()
+        if "population" in table
+    }
+
+
 def zoom_words(tables: Tables) -> str:
     if "matches" in tables:
         return note_words(" ".join(wording.verdict_words(tables["matches"].to_dict("records"))))
@@ -71,14 +84,17 @@ def zoom_words(tables: Tables) -> str:
 
 def zoom_points(name: str, tables: Tables) -> Iterator[Point]:
     is_one_type = "matches" in tables and set(tables["matches"]["population"]) == {name}
-    yield Point("" if is_one_type else f"Zoom {name}:", zoom_words(tables))
+    if not (is_one_type and len(tables["populations"])):
+        yield Point("" if is_one_type else f"Zoom {name}:", zoom_words(tables))
     for row in tables["populations"][:MOST_IN_WORDS].itertuples():
         size = f"{wording.counted(row.n_cells, 'cell')}, {wording.percent(row.fraction)}"
-        yield Point(
-            "",
-            f"• {row.population} ({first_markers(row.markers)}): {size}."
-            + f" ⚠ Flagged: {flag_words(row.flags)}." * bool(row.flags),
-        )
+        warning = f" ⚠ Flagged: {flag_words(row.flags)}." * bool(row.flags)
+        if is_one_type:
+            match = tables["matches"].query("verdict == 'present'").iloc[0]
+            test = f" ({q_words(match['q_value'])})" * bool(pd.notna(match["q_value"]))
+            yield Point(f"{name} is present:", f"{size}{test}. {note_words(match['note'])}{warning}")
+        else:
+            yield Point("", f"• {row.population} ({first_markers(row.markers)}): {size}.{warning}")
 
 
 def zoom_section(name: str, tables: Tables, shown: ResultData, places: NDArray[np.float32]) -> Section:

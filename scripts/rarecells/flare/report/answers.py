@@ -1,5 +1,6 @@
 """The sentences that open FLARE's report."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
@@ -7,9 +8,10 @@ from rarecells import wording
 from rarecells.comparing.states import headline_changes
 from rarecells.flare.report.cards import Finding
 from rarecells.flare.report.checks import Checker
+from rarecells.flare.report.cleanup import main_losses
 from rarecells.flare.report.tree import descriptions, main_groups, typed_names
 from rarecells.flare.results.data import ResultData
-from rarecells.report.changes import change_points, changed
+from rarecells.report.changes import change_points, changed, way_words
 from rarecells.report.checks import flag_words
 from rarecells.report.page import Point
 from rarecells.report.states import of_state_markers, state_points
@@ -29,15 +31,14 @@ def headline(findings: Sequence[Finding], among: str) -> str:
     return f"{found}, {'and' if n_whole else 'but'} {n_zoomed} on zooming in." if n_zoomed else f"{found}."
 
 
-def state_headline(level: ResultData) -> str:
-    """Empty unless a `state` marker changes."""
-    for row in (
-        changed(of_state_markers(headline_changes(level.tables["states"])))
-        .sort_values("difference", key=abs)
-        .tail(1)
-        .itertuples()
-    ):
-        return f" {row.marker} changes most, in {typed_names(level)[row.population]}."
+def change_headline(level: ResultData) -> str:
+    """The largest change of a `state` marker, or else the clearest change in frequency, if any."""
+    states, names = changed(of_state_markers(headline_changes(level.tables["states"]))), typed_names(level)
+    for row in states.sort_values("difference", key=abs).tail(1).to_dict("records"):
+        return f" {row['marker']} in {names[row['population']]} {way_words(row, row['difference'] > 0)}."
+    contrasts = changed(level.tables["contrasts"])
+    for row in contrasts[contrasts["population"].isin(level.findings["population"])][:1].to_dict("records"):
+        return f" {names[row['population']]} {way_words(row, row['log2_fold_change'] > 0)}."
     return ""
 
 
@@ -49,10 +50,11 @@ def content_points(level: ResultData, stained: Sequence[str]) -> Iterator[Point]
     samples = level.tables["samples"].set_index("sample").loc[list(stained)]
     n_recorded, n_analysed, n_outside = samples[["n_events", "n_gated", "n_outside_gate"]].sum()
     cleanup = level.tables["cleanup"]
-    n_cleaned = cleanup["n_events"][cleanup["sample"].isin(stained)].sum()
+    cleanup = cleanup[cleanup["sample"].isin(stained)]
+    n_cleaned = cleanup["n_events"].sum()
     losses = {
         "lay outside your gate": n_outside,
-        "were removed by clean-up": n_cleaned,
+        f"were removed by clean-up (mostly {main_losses(cleanup)})": n_cleaned,
         "had impossible values": n_recorded - n_analysed - n_outside - n_cleaned,
     }
     lost = " and ".join(f"{number:,} {words}" for words, number in losses.items() if number)
@@ -91,11 +93,13 @@ def finding_points(level: ResultData, checker: Checker, findings: Sequence[Findi
         text = (
             f"The search was on {', '.join(level.assignment.model.markers)}, for {rule}. It gave "
             f"{wording.counted(len(table), 'population')}, of which {len(level.rare) or 'none'} "
-            f"{'is' if len(level.rare) < 2 else 'are'} rare."
+            f"{'is' if len(level.rare) < 2 else 'are'} rare{', but none qualifies' * bool(len(level.rare))}."
         )
     text += " A zoom's findings share their events with the others." * any(
         each.row["zoom"] and each.is_listed for each in findings
     )
+    if any(re.search(r"\((hi|lo)", each.row["signature"]) for each in findings if each.is_listed):
+        text += " Of two populations that look alike, (hi) marks the brighter and (lo) the dimmer."
     yield Point("" if table["finding"].any() else "None.", text)
     aside = table[table["rare"] & ~table["finding"] & (table["evidence"] != "")]
     if len(aside) and not is_unstained(level):

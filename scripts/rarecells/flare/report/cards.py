@@ -18,7 +18,7 @@ from rarecells.flare.populations.flags import least_support
 from rarecells.flare.report.checks import Checker
 from rarecells.flare.report.detections import detections_of, in_controls, phenotype
 from rarecells.flare.report.plots import EventPlots, quantiles_of, separation
-from rarecells.flare.report.tree import cell_types, descriptions
+from rarecells.flare.report.tree import cell_types, descriptions, flag_titles
 from rarecells.flare.results.data import ResultData
 from rarecells.flare.results.sorting import boxes_of
 from rarecells.io.results.file_names import file_stem
@@ -116,6 +116,14 @@ class LevelCards:
             others, key=lambda other: float(np.linalg.norm(separation(own, self.quantiles[other]))), default=None
         )
 
+    def nearest_words(self, name: str) -> str:
+        """With its warnings: what lies beside doublets may be doublets too."""
+        if not (nearest := self.nearest(name)):
+            return wording.MISSING
+        flags = self.level.populations.set_index("population")["flags"][nearest]
+        titles = ", ".join(title for title in flag_titles(flags) if title != "new")
+        return nearest + f" (⚠ {titles})" * bool(titles)
+
     def origin(self, name: str) -> str:
         """The population of the whole analysis that holds most of a zoom's population."""
         whole, own = self.plots.members[""], self.members[name]
@@ -198,7 +206,7 @@ class LevelCards:
             facts[f"Samples with {least:.0f} or more of its events"] = f"{row['n_samples']} of {n_samples}"
         facts["Distinct from its neighbours"] = apart_words(row)
         facts["Stability"] = wording.share(row["stability"])
-        facts["Nearest population"] = self.nearest(name) or wording.MISSING
+        facts["Nearest population"] = self.nearest_words(name)
         if "gates" in row:
             facts["In your gates"] = row["gates"] or "none"
         for number, change in enumerate(changes.to_dict("records"), 1):

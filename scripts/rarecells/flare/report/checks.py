@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from rarecells import wording
 from rarecells.arrays import Mask
 from rarecells.comparing.questions import Question, families
 from rarecells.flare.populations.batches import testable_layout
@@ -22,6 +23,7 @@ from rarecells.report.page import Check
 
 LEAST_NAMED = 0.2
 """A detector is named if it saturates at least this share as often as the worst one."""
+NEARLY_ALL = 0.95
 
 
 def saturations(level: ResultData, sample: Sample, chosen: Mask) -> Counter[str]:
@@ -90,6 +92,14 @@ class Checker:
         parts = (saturations(self.level, each, self.level.codes(each.name) == row) for each in self.stained)
         return detector_words(sum(parts, Counter()))
 
+    def richest_sample(self, population: str) -> tuple[str, bool]:
+        """In words, and whether the others have so little of it that they are no support."""
+        abundance = self.level.tables["abundance"]
+        own = abundance[abundance["population"] == population].set_index("sample").loc[self.design.index]
+        name, shares = own["n_events"].idxmax(), own[["n_events", "fraction"]] / own[["n_events", "fraction"]].sum()
+        is_alone = len(own) > 1 and self.design["role"][name] != "test" and shares.loc[name].min() >= NEARLY_ALL
+        return f"{name} has {wording.percent(shares['n_events'][name])} of it", bool(is_alone)
+
     def checks(self, row: Mapping[Any, Any]) -> list[Check]:
         """row: of populations.tsv. Being new is evidence, and no check. Only a change can be confounded."""
         flags, contrasts = [flag for flag in row["flags"].split(",") if flag != "new"], self.level.tables["contrasts"]
@@ -97,9 +107,10 @@ class Checker:
         reasons = [self.confounded.get(key_of(each)) for each in own.to_dict("records")]
         measured = {"confounded": "; ".join(filter(None, reasons))}
         measured["margin"] = self.detectors(row["population"]) if "margin" in flags else ""
-        if "one-sample" in flags:
-            abundance = self.level.tables["abundance"].set_index("sample").loc[self.design.index]
-            measured["one-sample"] = str(abundance["n_events"][abundance["population"] == row["population"]].idxmax())
+        richest, is_alone = self.richest_sample(row["population"])
+        if is_alone or "one-sample" in flags:
+            flags.append("one-sample")
+            measured["one-sample"] = richest
         untested = self.untested + ["confounded"] * (None in reasons)
         irrelevant = ["confounded"] * (not reasons) + ["one-sample"] * ("new" in row["evidence"])
         return checks_of("flare", flags + ["confounded"] * any(reasons), measured, untested, irrelevant)

@@ -141,6 +141,12 @@ def step_summary(table: pd.DataFrame, n_recorded: int) -> pd.DataFrame:
     return rows.assign(fraction=rows["n_events"] / max(n_recorded, 1))
 
 
+def main_losses(table: pd.DataFrame) -> str:
+    """The fewest steps that account for three in four of the removed events. table: rows of cleanup.tsv."""
+    counts = table.groupby("step")["n_events"].sum().sort_values(ascending=False)
+    return " and ".join(TITLES[step].lower() for step in counts.index[counts.cumsum() - counts < 0.75 * counts.sum()])
+
+
 def cleanup_note(level: ResultData) -> str:
     """Empty if nothing was removed."""
     table, n_recorded = level.tables["cleanup"], level.tables["samples"]["n_events"].sum()

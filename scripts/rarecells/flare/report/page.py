@@ -55,7 +55,7 @@ def event_page(
     return Page(
         "FLARE",
         name,
-        detection_headline(detections) + answers.headline(findings, among) + answers.state_headline(whole),
+        detection_headline(detections) + answers.headline(findings, among) + answers.change_headline(whole),
         {
             "Test samples": [*detection_points(detections, cell_types(whole))],
             "What is here": [*answers.content_points(whole, [each.name for each in gated.samples])],

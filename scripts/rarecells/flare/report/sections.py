@@ -18,7 +18,7 @@ from rarecells.flare.report.checks import detector_words, saturations
 from rarecells.flare.report.plots import SIDE, EventPlots, quantiles_of, separation
 from rarecells.flare.report.tree import main_groups, populations_under
 from rarecells.flare.results.data import ResultData
-from rarecells.report.changes import change_table, changed, contrast_names, fold_words
+from rarecells.report.changes import ADJUSTED, TITLE, as_sentence, change_table, changed, contrast_names, fold_words
 from rarecells.report.page import Columns, Figure, Section, Table
 
 MOST_HOVERED = 6000
@@ -139,10 +139,10 @@ def change_sections(cards: LevelCards, have_cards: Sequence[str]) -> list[Sectio
         for name in others
         for each in cards.figures(rows.loc[name].to_dict())
     ]
-    text = "In frequency. A share is the mean over the replicates, and the fold change allows for batches and pairs."
+    text = f"A share is the mean over the replicates. {as_sentence(ADJUSTED)} They allow for batches and pairs."
     return [
         Section(
-            "Changes",
+            TITLE,
             text + " No population changed clearly." * bool(found.empty and table["q_value"].notna().any()),
             figures,
             [change_table("changed", found, cards.what)] * (not found.empty),

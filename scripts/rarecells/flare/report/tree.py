@@ -100,7 +100,8 @@ def main_groups(level: ResultData, most: int) -> list[str]:
 def tree_section(level: ResultData, total: int) -> Section:
     text = (
         "Each event is in one population. A lineage (L1, L2...) holds populations with similar markers, and its number "
-        "of events is their sum: open it to see them. In a signature, (hi) and (lo) mark the brighter and the dimmer "
-        "of populations that are otherwise alike."
+        "of events is their sum: open it to see them. Of two populations that look alike, (hi) marks the brighter and "
+        "(lo) the dimmer; (hi,lo) is the dimmer part of the brighter. The four characters after a name's hyphen "
+        "identify the model that found it."
     )
     return Section("Tree", text, tree=[tree_root(level, "All analysed events", total, total)])

@@ -23,6 +23,13 @@ from rarecells.report.changes import as_sentence, change_table, change_words, ke
 from rarecells.report.page import Card, Columns, Figure, Point, Section, Table
 
 HISTOGRAM_BINS = 90
+BASES = {
+    "given": "as you gave it",
+    "valley": "at the valley",
+    "valley among all events": "at the valley among all events",
+    "end of negative": "where the negative cells end",
+    "single peak": "at the edge of the only peak",
+}
 MATCH_COLUMNS: Columns = {
     "sample": ("Sample", str),
     "verdict": ("Verdict", str),
@@ -51,7 +58,8 @@ def zoom_points(cards: LevelCards) -> Iterator[Point]:
     matches = level.tables["matches"][[not sample.is_control for sample in level.samples]]
     n_events, total = matches["n_events"].sum(), len(cards.plots.gated.values.T)
     asked = f"Zoom {level.name} ({region_words(level.region)})"
-    found = f"{wording.counted(n_events, 'event')}, {wording.interval(*composition.share_interval(n_events, total))}"
+    share, low, high = map(wording.percent, composition.share_interval(n_events, total))
+    found = f"{wording.counted(n_events, 'event')}, {share} (95% interval {low} to {high})"
     if not (level.region.signature and answer):
         yield Point(
             f"{asked}:", f"{found}, were analysed anew, and hold {wording.counted(len(level.findings), 'finding')}."
@@ -90,7 +98,7 @@ def cut_words(row: dict[Any, Any]) -> str:
     ends = {"above": row["low_raw"], "below": row["high_raw"]}
     where = " and ".join(f"{side} {float(f'{end:.3g}'):,g}" for side, end in ends.items() if np.isfinite(end))
     remark = {"none": ", a guess", "only background": "; only background passes"}.get(row["evidence"], "")
-    basis = "as you gave it" if row["basis"] == "given" else f"by {row['basis']}"
+    basis = BASES.get(row["basis"], f"by {row['basis']}")
     left = wording.counted(row["n_events_left"], "event")
     return f"{', '.join(filter(None, [where, basis]))}{remark}. It leaves {left}."
 
