@@ -119,7 +119,7 @@ def test_a_trend_is_drawn_at_each_of_its_values(tmp_path):
     design = pd.DataFrame({"dose": [100, 100, 0, 0, 20, 20]}, index=list(samples))
     page = lxml.html.parse(flare.run(samples, design=design, trends=["dose"]).report(tmp_path / "a.html"))
     assert "Rises with dose" in page.find(".//table").text_content()
-    assert page.findtext(".//h1").endswith("rises with dose.")
+    assert page.find(".//h1").text_content().endswith("rises with dose.")
     titles = [panel.findtext("text") for panel in page.find(".//article//figure").xpath(".//svg/g")]
     assert titles == [f"dose {dose} (2 samples)" for dose in (0, 20, 100)]
 

@@ -10,6 +10,7 @@ from sklearn.manifold import trustworthiness
 
 from rarecells.charts import colours
 from rarecells.charts.svg import Axis, Panel
+from rarecells.ciara.report.answers import note_words
 from rarecells.ciara.results.umap import draw_umap
 from rarecells.detection import best_f1, rerun_sizes
 from rarecells.errors import InputError
@@ -87,6 +88,12 @@ def test_prose_links_whole_names_and_keeps_markers_whole():
     assert [(each.text, each.get("href")) for each in marked.iter("a")] == [("L1.2", "#b"), ("<b>", "#c"), ("L1", "#a")]
     assert [each.text for each in marked.iter("span")] == ["Alexa Fluor 488-A-(hi,lo)", "CD4+"]
     assert 'href="#d"' in prose("7")
+    assert prose("at q = 7e-05.") == 'at <span class="term">q = 7e-05</span>.'
+
+
+def test_a_note_calls_clusters_by_a_name_that_no_gene_has():
+    note = "C3 is a marker of the 528 cells of C2, C3, R2."
+    assert note_words(note) == "C3 is a marker of the 528 cells of cluster 2, cluster 3, R2."
 
 
 def test_a_label_that_reads_against_its_zoom_says_why():

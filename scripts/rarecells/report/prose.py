@@ -7,6 +7,7 @@ from html import escape
 LEVEL = r"(?:[+-]|dim)?(?:\((?:hi|lo|,)+\))?"
 """What follows a marker in a signature."""
 OPTION = r"`(?P<option>[a-z_.]+(?::? [\w.]+)?)`"
+Q_VALUE = r"q [=<] [\d.]+(?:e-\d+)?(?<!\.)"
 CAN_BREAK = re.compile(r"\W")
 
 
@@ -15,13 +16,13 @@ def any_of(names: Iterable[str]) -> str:
 
 
 class Prose:
-    """Escapes text. A population's name becomes a link, an `option` becomes code, and a marker stays on one line."""
+    """Escapes text. A population's name becomes a link and an `option` code. A marker or q-value stays on one line."""
 
     def __init__(self, anchors: Mapping[str, str], markers: Iterable[str]) -> None:
         self.anchors = anchors
         # A name such as 7 could be any number in a sentence.
         names = any_of(name for name in anchors if re.search(r"[^\W\d_]", name))
-        whole = rf"(?P<name>{names})|(?P<marker>(?:{any_of(markers)}){LEVEL})"
+        whole = rf"(?P<name>{names})|(?P<marker>{Q_VALUE}|(?:{any_of(markers)}){LEVEL})"
         self.pattern = re.compile(rf"{OPTION}|(?<![\w./-])(?:{whole})(?![\w+/'-]|\.\w)")
 
     def link(self, name: str) -> str:

@@ -36,8 +36,19 @@ def feature_name(row: Mapping[Any, Any]) -> str:
 
 
 def population_name(row: Mapping[Any, Any], names: Names | None) -> str:
-    joined = row["joined_with"].split(", ") if row.get("joined_with") else []
-    return " with ".join((names or {}).get(each, str(each)) for each in (row["population"], *joined))
+    name = (names or {}).get(row["population"], str(row["population"]))
+    return f"{name} and its counterpart{'s' * (',' in row['joined_with'])}" if row.get("joined_with") else name
+
+
+def counterpart_words(tested: pd.DataFrame, names: Names | None) -> str:
+    """tested: rows of states_tested.tsv."""
+    groups = dict.fromkeys(
+        ", ".join((names or {}).get(each, str(each)) for each in (row["population"], *row["joined_with"].split(", ")))
+        for row in tested.to_dict("records")
+        if row.get("joined_with")
+    )
+    text = " Counterparts seem to be one cell type in different conditions, and are tested together"
+    return f"{text}: {'; '.join(groups)}." * bool(groups)
 
 
 def change_words(row: Mapping[Any, Any]) -> str:
@@ -94,7 +105,9 @@ def state_points(tables: Tables, names: Names | None = None, most: int = MOST_IN
             outcome = outcome if n_changed else f"no {feature} changed its level, in {among}"
             yield Point(
                 f"{name}: {outcome}.",
-                "Values are medians, on the transformed scale." * bool(n_changed and feature == "marker") + borders,
+                "Values are medians, on the transformed scale." * bool(n_changed and feature == "marker")
+                + borders
+                + counterpart_words(tested, names),
             )
         for row in rows[: max(most // len(questions), 1)].to_dict("records"):
             others = f" It does the same in {wording.counted(row['n_alike'], 'other population')}." * bool(
@@ -121,7 +134,7 @@ def change_panel(row: Mapping[Any, Any], values: pd.DataFrame, names: Names) -> 
         heights = np.log10(own["cpm"] + 1)
         y = Axis.logarithmic("Per million + 1", heights)
     panel = sample_dots(heights, groups[own.index], order, own["subject"].replace("", None), y)
-    test = "not tested" if np.isnan(row["q_value"]) else q_words(row["q_value"]).replace(" ", "\N{NO-BREAK SPACE}")
+    test = "not tested" if np.isnan(row["q_value"]) else q_words(row["q_value"])
     title = f"{feature_name(row)} in {population_name(row, names)}"
     return panel, title, f"by {question.condition}, {test}" if question.is_trend else test
 
@@ -163,8 +176,7 @@ def state_sections(tables: Tables, names: Names | None = None) -> list[Section]:
             " Medians are as measured, on the transformed scale. A marker that moves alike in all populations may have "
             "responded in all cells, or have been stained differently. Only samples stained together can tell."
         )
-    elif (tested["joined_with"] != "").any():
-        text += " Two groups that are one cell type, each in another condition, are tested together."
+    text += counterpart_words(tested, names)
     if len(untested):
         text += (
             f" {wording.counted(untested['population'].nunique(), 'population')} could not be tested. A replicate "

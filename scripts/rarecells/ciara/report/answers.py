@@ -25,7 +25,13 @@ def flag_words(flags: str) -> str:
 
 
 def note_words(note: str) -> str:
+    """A note names one cluster, or lists several after "cells of"."""
+    note = re.sub(r"(?<=cells of )[CR]\d+(?:, [CR]\d+)*\b", lambda found: listed_groups(found[0]), note)
     return re.sub(r"\bcluster C(?=[0-9]+\b)", "cluster ", note)
+
+
+def listed_groups(listing: str) -> str:
+    return ", ".join(map(group_label, listing.split(", ")))
 
 
 def first_markers(markers: object, most: int = 5) -> str:

@@ -1,6 +1,7 @@
 """The report's sections on what was searched, and on each zoom."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from rarecells.io.results.tables import Tables
 from rarecells.report.changes import q_words
 from rarecells.report.page import Columns, Figure, Point, Section, Table
 
-MOST_IN_WORDS = 3
+MOST_IN_WORDS, MOST_VERDICTS = 3, 5
 MARKERS_DRAWN = 4
 MOST_GENES_DRAWN = 40
 SIZE: Columns = {"n_cells": ("Cells", wording.count), "fraction": ("Share", wording.percent)}
@@ -82,19 +83,32 @@ def zoom_words(tables: Tables) -> str:
     return f"{wording.counted(len(tables['cells']), 'cell')} were analysed anew, and hold {found}."
 
 
+def verdict_points(tables: Tables) -> list[Point]:
+    """One for each type that was looked for."""
+    matches, found, points = tables["matches"], tables["populations"].set_index("population"), []
+    for name, rows in matches.groupby("population", sort=False):
+        match = rows.iloc[(rows["verdict"] == "present").argmax()]
+        test = f" ({q_words(match['q_value'])})" * bool(pd.notna(match["q_value"]))
+        size = size_words(found.loc[str(name)]) if name in found.index else ""
+        points.append(Point(f"{name} is {match['verdict']}{test}.", f"{size} {note_words(match['note'])}".strip()))
+    return points
+
+
+def size_words(row: Any) -> str:
+    """row: of populations.tsv."""
+    size = f"{wording.counted(row['n_cells'], 'cell')}, {wording.percent(row['fraction'])}."
+    return size + f" ⚠ Flagged: {flag_words(row['flags'])}." * bool(row["flags"])
+
+
 def zoom_points(name: str, tables: Tables) -> Iterator[Point]:
-    is_one_type = "matches" in tables and set(tables["matches"]["population"]) == {name}
-    if not (is_one_type and len(tables["populations"])):
-        yield Point("" if is_one_type else f"Zoom {name}:", zoom_words(tables))
-    for row in tables["populations"][:MOST_IN_WORDS].itertuples():
-        size = f"{wording.counted(row.n_cells, 'cell')}, {wording.percent(row.fraction)}"
-        warning = f" ⚠ Flagged: {flag_words(row.flags)}." * bool(row.flags)
-        if is_one_type:
-            match = tables["matches"].query("verdict == 'present'").iloc[0]
-            test = f" ({q_words(match['q_value'])})" * bool(pd.notna(match["q_value"]))
-            yield Point(f"{name} is present:", f"{size}{test}. {note_words(match['note'])}{warning}")
-        else:
-            yield Point("", f"• {row.population} ({first_markers(row.markers)}): {size}.{warning}")
+    if "matches" in tables:
+        yield from (points := verdict_points(tables))[:MOST_VERDICTS]
+        if len(points) > MOST_VERDICTS:
+            yield Point("", f"{len(points) - MOST_VERDICTS} more are under Zoom {name}.")
+        return
+    yield Point(f"Zoom {name}:", zoom_words(tables))
+    for row in tables["populations"][:MOST_IN_WORDS].to_dict("records"):
+        yield Point("", f"• {row['population']} ({first_markers(row['markers'])}): {size_words(row)}")
 
 
 def zoom_section(name: str, tables: Tables, shown: ResultData, places: NDArray[np.float32]) -> Section:
