@@ -1,22 +1,40 @@
 """Run a kernel that releases the GIL on several threads."""
 
-from collections.abc import Callable, Iterable
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-
-import numba
 
 N_BLOCKS = 16
 ENTRIES_WORTH_A_THREAD = 300_000
 
 
 def n_threads() -> int:
-    return numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    """Numba's setting. Reading counts needs no Numba, so it is not loaded for this."""
+    if numba := sys.modules.get("numba"):
+        return int(numba.config.NUMBA_NUM_THREADS)
+    return int(os.environ.get("NUMBA_NUM_THREADS") or os.process_cpu_count() or 1)
 
 
-def map_threads[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    with ThreadPoolExecutor(n_threads()) as pool:
+def map_threads[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], most: int | None = None
+) -> list[Result]:
+    """most: a limit on the threads, where each needs much memory."""
+    items = list(items)
+    if (count := min(n_threads(), len(items), most or len(items))) <= 1:
+        return list(map(function, items))
+    with ThreadPoolExecutor(count) as pool:
         return list(pool.map(function, items))
+
+
+def stream_threads[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """As `map_threads`, but only a few results ahead of their use."""
+    if n_threads() == 1:
+        yield from map(function, items)
+        return
+    with ThreadPoolExecutor(n_threads()) as pool:
+        yield from pool.map(function, items, buffersize=2 * n_threads())
 
 
 def spans(length: int, count: int) -> list[tuple[int, int]]:
