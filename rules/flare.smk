@@ -133,6 +133,7 @@ rule write_tables:
         FLARE_OUT / "logs" / "write_tables.log",
     conda:
         ENVIRONMENT
+    threads: MAX_THREADS
     params:
         reads=joined(flare.sheet_file, flare.names, flare.phenotypes, flare.workspace),
         writes=joined(flare.for_each_sample("events/{}.parquet"), flare.cuts, flare.workspace_table),

@@ -1,5 +1,6 @@
 """One run on files with scatter, time and a viability dye, in which every artefact is planted and kept."""
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +8,13 @@ import pytest
 from flare_helpers import best_match, populations
 from rarecells import flare
 from rarecells.errors import InputError
+from rarecells.flare.fit import shard
+from rarecells.flare.populations import findings
+from rarecells.flare.populations.tables import channel_summary
+from rarecells.flare.results.planting import MovedSample
+from rarecells.io.cytometry import sample as reading
 from rarecells.io.results.fcs_writer import write_fcs
+from rarecells.kernels.mixture.passes import TILE
 from rarecells.simulate.cytometry import Panel
 
 MARKERS = ["CD3", "CD19", "CD14", "CD56"]
@@ -21,6 +28,7 @@ PLANTED = {
     "bright": ("CD14", 300, "margin"),
     "NK": ("CD56", 50, ""),
 }
+OPTIONS = {"markers": MARKERS, "transform": {"cofactor": 150}, "gate": {"FSC-A": [2e4, None]}, "clean": False}
 KINDS = np.array(list(PLANTED))
 
 
@@ -46,8 +54,7 @@ def run(tmp_path_factory):
         )
         write_fcs(path, events, events.columns)
         frames.append(events.assign(sample=name, kind=kind))
-    options = {"markers": MARKERS, "transform": {"cofactor": 150}, "gate": {"FSC-A": [2e4, None]}, "clean": False}
-    result, events = flare.run(paths, **options), pd.concat(frames, ignore_index=True)
+    result, events = flare.run(paths, **OPTIONS), pd.concat(frames, ignore_index=True)
     called = populations(result)
     return (
         result,
@@ -113,3 +120,33 @@ def test_names_merge_populations_in_every_output(run, tmp_path):
 def test_bad_calls(samples, options, message):
     with pytest.raises(InputError, match=message):
         flare.run(samples, **options)
+
+
+def test_threads_and_chunks_change_no_label_or_table(run, monkeypatch):
+    result = run[0]
+    tables = result.tables
+    monkeypatch.setitem(vars(numba.config), "NUMBA_NUM_THREADS", 3)
+    for module in (shard, findings):
+        monkeypatch.setattr(module, "CHUNK", 2 * TILE)
+    again = flare.run({sample.name: sample.recording.path for sample in result.samples}, **OPTIONS)
+    assert all(np.array_equal(again.labels(name), result.labels(name)) for name in "xy")
+    assert all(again.tables[name].equals(table) for name, table in tables.items())
+
+
+def test_chosen_events_are_as_they_are_among_all(run, monkeypatch):
+    monkeypatch.setattr(reading, "TILE_EVENTS", 1000)
+    plain = run[0].samples[1]
+    moved = MovedSample(plain, 100, np.array([5, 1100, 1101, 5100]), np.arange(16.0).reshape(4, 4))
+    rows = np.array([0, 999, 1000, 5000, plain.n_events - 1])
+    for sample in (plain, moved):
+        assert np.array_equal(sample.markers_at(rows), sample.read(0, plain.n_events).values[rows])
+    assert plain.markers_at(rows[:0]).shape == (0, 4)
+
+
+def test_a_summary_is_of_the_finite_values_on_their_scale(run):
+    values = np.random.default_rng(0).lognormal(6, 1, (3, 10)).astype(np.float32)
+    values[1, :3], values[2] = [np.nan, np.inf, -np.inf], np.nan
+    summary = channel_summary(run[0].samples[0], values, range(3))
+    for found, own in zip(summary.T, (values[0], values[1, 3:]), strict=False):
+        assert found == pytest.approx([np.median(np.arcsinh(own / 150)), np.arcsinh(own / 150).var()], rel=1e-5)
+    assert np.isnan(summary[:, 2]).all()

@@ -19,7 +19,7 @@ from rarecells.flare.results.result import Result
 from rarecells.interface.keywords import takes
 from rarecells.interface.warned import with_warnings
 from rarecells.io.cytometry.channels import matching_channels
-from rarecells.io.cytometry.controls import warn_of_controls
+from rarecells.io.cytometry.controls import Lights, warn_of_controls
 from rarecells.io.cytometry.recording import Channel
 from rarecells.io.cytometry.workspace.gating import read_workspace
 from rarecells.io.events import (
@@ -139,10 +139,11 @@ def run(
         rows = read_sheet(Path(samples), CytometryRow)
         sources = {row.sample: row.path for row in rows}
     check_design(rows, checked, [], needs_training=model is None, source="the design")
+    lights: Lights = {}
     if are_files(sources):
         rows = [row.model_copy(update={"path": Path(sources[row.sample])}) for row in rows]
         refuse_repeats(rows, "`samples`", checked.data_set)
-        rows = with_controls(rows, checked.data_set, warn=True)
+        rows = with_controls(rows, checked.data_set, warn=True, seen=lights)
     names = read_names(checked.names) if checked.names else {}
     if checked.phenotypes:
         read_phenotypes(checked.phenotypes)
@@ -169,7 +170,7 @@ def run(
     elif not isinstance(model, Model):
         model = Model.load(model)
     opened = open_sources(rows, sources, model.reading(reading, source="the model"), reading.markers)
-    warn_of_controls(rows, [each.recording for each in opened])
+    warn_of_controls(rows, [each.recording for each in opened], lights)
     assignment = assign(model, opened, seed, design=batch_design(rows, checked.subject_column))
     return Result(
         assignment,

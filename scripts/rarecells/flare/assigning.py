@@ -19,6 +19,7 @@ from rarecells.flare.ranks import ALONE, Ranks
 from rarecells.io.cytometry.compensation.leftover_spill import unlike_training
 from rarecells.io.events import Sample
 from rarecells.kernels.batches.alignment import Alignment
+from rarecells.kernels.cells.blocks import map_threads
 from rarecells.kernels.mixture.registration import Reference
 from rarecells.kernels.mixture.shared_shape import Mixture
 from rarecells.kernels.mixture.tiles import one_blas_thread
@@ -68,7 +69,7 @@ def as_new(model: Model, facts: Design, seed: int, shard: Shard) -> Start:
     if model.options.priors == "learned":
         reference = Reference(trained, model.prior, model.scaling, model.profiles, model.partition.homes(trained.means))
         sketches = shard.sketch(seed).by_sample(n_samples)
-        log_gains, shifts = np.stack(shard.ranks.deal(lambda some: list(map(reference.staining, some)), sketches), 1)
+        log_gains, shifts = np.stack(shard.ranks.deal(lambda some: map_threads(reference.staining, some), sketches), 1)
     gains = np.exp(log_gains)
     shard.remove_gains(replace(model.scaling, gains=gains))
     return Start(alignment, gains, shifted(trained, shard, shifts))
@@ -103,7 +104,7 @@ def assign(
 ) -> Assignment:
     """Label every event. The prototypes stay fixed; each sample gets its own weights, means and covariances."""
     check_compensation(model, [sample for sample in samples if not sample.is_control])
-    keys = [sample_key(sample) for sample in samples]
+    keys = map_threads(sample_key, samples)
     found = [trained_row(model, sample, key, ranks) for sample, key in zip(samples, keys, strict=True)]
     controls = [index for index, row in enumerate(found) if row is None and samples[index].is_control]
     new = [index for index, row in enumerate(found) if row is None and index not in controls]

@@ -12,7 +12,7 @@ from rarecells.io.cytometry.channels import find_channel
 from rarecells.io.cytometry.compensation.leftover_spill import with_matrices_shared
 from rarecells.io.cytometry.compensation.spillover import read_spillover
 from rarecells.io.cytometry.compensation.weights import Compensation, plan_compensation
-from rarecells.io.cytometry.controls import guessed_roles, labelled_like, plan_for_control
+from rarecells.io.cytometry.controls import Lights, guessed_roles, labelled_like, plan_for_control
 from rarecells.io.cytometry.formats.event_table import open_event_table
 from rarecells.io.cytometry.formats.fcs import is_fcs, open_fcs
 from rarecells.io.cytometry.panel.markers import locate_markers
@@ -172,21 +172,27 @@ def open_rows(rows: Sequence[CytometryRow], options: EventOptions, role: str | N
     return samples
 
 
-def find_roles(sources: Mapping[str, Source], data_set: int | None) -> dict[str, str]:
+def find_roles(sources: Mapping[str, Source], data_set: int | None, seen: Lights | None = None) -> dict[str, str]:
     """The samples that look like control tubes beside the others, each with the role that it is safe to give it."""
     if len(sources) < 2:
         return {}
-    return guessed_roles({name: open_recording(path, own or data_set) for name, (path, own) in sources.items()})
+    return guessed_roles({name: open_recording(path, own or data_set) for name, (path, own) in sources.items()}, seen)
 
 
-def with_controls(rows: Sequence[CytometryRow], data_set: int | None, *, warn: bool = False) -> list[CytometryRow]:
+def with_roles(rows: Sequence[CytometryRow], roles: Mapping[str, str]) -> list[CytometryRow]:
+    return [row.model_copy(update={"role": roles[row.sample]}) if row.sample in roles else row for row in rows]
+
+
+def with_controls(
+    rows: Sequence[CytometryRow], data_set: int | None, *, warn: bool = False, seen: Lights | None = None
+) -> list[CytometryRow]:
     """`rows`, in which a tube that has no role in the sheet and looks like a control is not trained on.
 
     Only tubes that would be trained on are compared, so that adding a test sample changes no model.
     """
     trained = [row for row in rows if row.role == "train"]
     unstated = [row.sample for row in trained if not row.has_role]
-    found = find_roles({row.sample: row.source for row in trained}, data_set) if unstated else {}
+    found = find_roles({row.sample: row.source for row in trained}, data_set, seen) if unstated else {}
     found = {name: role for name, role in found.items() if name in unstated}
     for name, role in found.items() if warn else ():
         logger.warning(
@@ -196,7 +202,7 @@ def with_controls(rows: Sequence[CytometryRow], data_set: int | None, *, warn: b
             role,
             "all" if role == "test" else "no",
         )
-    return [row.model_copy(update={"role": found[row.sample]}) if row.sample in found else row for row in rows]
+    return with_roles(rows, found)
 
 
 def array_samples(

@@ -48,7 +48,8 @@ class Background:
     @classmethod
     def of(cls, values: NDArray[np.floating]) -> Self:
         """values: finite, and not all zero."""
-        brightest, are_whole, lowest = float(np.quantile(values, 0.999)), not (values % 1).any(), float(values.min())
+        brightest, lowest = float(np.quantile(values, 0.999)), float(values.min())
+        are_whole = np.array_equal(values, np.rint(values))
         # For the sake of a log axis, values may be clipped just above zero, such as at 1 or 0.1.
         is_clipped = 0 < lowest < brightest and np.count_nonzero(values == lowest) > 2 + len(values) / 100
         values, step = (values - lowest, min(lowest, 1)) if is_clipped else (values, 1)

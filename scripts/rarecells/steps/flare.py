@@ -1,6 +1,7 @@
 """FLARE's steps. Those that fit or label run on every MPI rank, and the first rank writes."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 from rarecells.flare import training
@@ -9,8 +10,8 @@ from rarecells.flare.populations.model import Model
 from rarecells.flare.populations.naming import Naming
 from rarecells.flare.ranks import Ranks
 from rarecells.io.cytometry.choices import log_choices
-from rarecells.io.cytometry.controls import warn_of_controls
-from rarecells.io.events import open_rows, with_controls
+from rarecells.io.cytometry.controls import Lights, warn_of_controls
+from rarecells.io.events import open_rows, with_controls, with_roles
 from rarecells.io.sheets.names import read_names
 from rarecells.io.sheets.samples import read_sheet
 from rarecells.io.sheets.subjects import batch_design
@@ -59,13 +60,14 @@ def assign_events(
     from rarecells.flare.assigning import assign
 
     ranks, trained = connect(n_ranks), Model.load(model)
-    rows = with_controls(read_sheet(sheet, CytometryRow), reading.data_set, warn=True)
+    lights: Lights = {}
+    rows = with_controls(read_sheet(sheet, CytometryRow), reading.data_set, warn=True, seen=lights)
     samples = open_rows(rows, trained.reading(reading, source=str(model)))
     if ranks.rank == 0:
-        warn_of_controls(rows, [each.recording for each in samples])
+        warn_of_controls(rows, [each.recording for each in samples], lights)
     assignment = assign(trained, samples, seed, ranks, design=batch_design(rows, options.subject_column))
     if ranks.rank == 0:
-        assignment.save(labels)
+        replace(assignment, roles={row.sample: row.role for row in rows}).save(labels)
 
 
 def fit_zoom(
@@ -83,14 +85,14 @@ def fit_zoom(
     from rarecells.flare.zoom import columns, finer_model
 
     ranks, coarse = connect(n_ranks), Assignment.load(parent)
-    rows = with_controls(read_sheet(sheet, CytometryRow), coarse.model.events.data_set)
+    rows = with_roles(read_sheet(sheet, CytometryRow), coarse.roles)
     naming, design = naming_of(coarse.model, options), sheet_design(rows, options)
     chosen = finer_model.chosen_populations(coarse, naming, region, design, options.contrasts)
     samples = open_rows(rows, coarse.model.events)
     signature = columns.locate_signature(region.signature or {}, samples[0], options.phenotypes)
     finer = finer_model.zoom(coarse, samples, rows, zoom, chosen, signature, fit, seed, ranks)
     if ranks.rank == 0:
-        finer.save(labels)
+        replace(finer, roles=coarse.roles).save(labels)
 
 
 def store_clones(model: Path, labels: Folder, options: TableOptions, follow_up: Path) -> None:
@@ -105,7 +107,7 @@ def write_tables(sheet: Path, labels: Folder, options: TableOptions, populations
     from rarecells.flare.populations import tables
 
     assignment = Assignment.load(labels)
-    rows = with_controls(read_sheet(sheet, CytometryRow), assignment.model.events.data_set)
+    rows = with_roles(read_sheet(sheet, CytometryRow), assignment.roles)
     naming, samples = naming_of(assignment.model, options), open_rows(rows, assignment.model.events)
     found = tables.tabulate(assignment, samples, sheet_design(rows, options), naming, options)
     tables.write_results(found, assignment, naming, populations.parent)

@@ -15,6 +15,7 @@ from rarecells.flare.populations.labels import Assignment, label_shard
 from rarecells.flare.populations.model import Model
 from rarecells.flare.ranks import ALONE, Ranks
 from rarecells.io.events import Sample
+from rarecells.kernels.cells.blocks import map_threads
 from rarecells.kernels.clones.controls import Calibration, Controls, threshold
 from rarecells.kernels.mixture.tiles import label_events, one_blas_thread
 
@@ -41,18 +42,24 @@ def calibrate(model: Model, samples: Sequence[Sample], seed: int, ranks: Ranks =
         tiles.groups,
         np.where(components < len(model.mixture), components, -1),
     )
+
+    def score(donor: int) -> float:
+        logger.debug("Searching %s against the other controls", samples[donor].name)
+        others = controls.without(donor)
+        scan = Scan(shard.of_sample(donor), shifts[[donor]], cache(partial(others.normal, prior)))
+        [found] = scan.candidates(others, prior, 0, seed)
+        return max((each.score for each in found if each.is_clone), default=0)
+
     totals, scores = ranks.sum(labelled.gated_counts()), []
     donors = np.intersect1d(controls.donors, np.flatnonzero(totals >= FEWEST_EVENTS))
     if n_small := len(samples) - len(donors):
         logger.info("Controls that have under %d events, and get no score: %d", FEWEST_EVENTS, n_small)
     if len(donors) > 1 and model.options.max_rounds:
         left_out = donors[np.linspace(0, len(donors) - 1, min(len(donors), MOST_LEFT_OUT)).round().astype(int)]
-        for donor in left_out.tolist():
-            others = controls.without(donor)
-            scan = Scan(shard.of_sample(donor), shifts[[donor]], cache(partial(others.normal, prior)))
-            [found] = scan.candidates(others, prior, 0, seed)
-            scores.append(max((each.score for each in found if each.is_clone), default=0))
-            logger.info("Against the other controls, %s scores %.1f", samples[donor].name, scores[-1])
+        # Ranks meet inside each search, so they must take the controls in one order.
+        scores = map_threads(score, left_out.tolist(), most=1 if ranks.size > 1 else None)
+        for donor, own in zip(left_out, scores, strict=True):
+            logger.info("Against the other controls, %s scores %.1f", samples[donor].name, own)
         logger.info("By %d controls, a clone must score over %.1f", len(scores), threshold(np.array(scores)))
     calibration = Calibration(np.array(scores, float), ranks.sum(labelled.counts()), totals)
     return replace(model, controls=controls, calibration=calibration)

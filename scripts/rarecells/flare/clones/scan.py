@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from rarecells.arrays import Array, Floats, Integers, Shorts
 from rarecells.flare.fit.shard import Shard
+from rarecells.kernels.cells.blocks import map_threads
 from rarecells.kernels.clones.controls import MEMBER_ODDS, Controls, least_ratio
 from rarecells.kernels.clones.search import SEED_EVENTS, Candidate, Search
 from rarecells.kernels.clones.shapes import Shapes
@@ -31,10 +32,9 @@ class Scan:
     @cached_property
     def densities(self) -> list[Floats]:
         """For each sample, the normal log densities of this rank's events."""
-        return [
-            self.normal().shifted(shift).log_densities(self.shard.tiles.values[events])
-            for shift, events in zip(self.shifts, self.shard.slices, strict=True)
-        ]
+        normal, values = self.normal(), self.shard.tiles.values
+        samples = zip(map(normal.shifted, self.shifts), self.shard.slices, strict=True)
+        return map_threads(lambda each: each[0].log_densities(values[each[1]]), samples)
 
     def chances(self, densities: Floats) -> Floats:
         bins = (densities * BINS_PER_NAT + BINS // 2).clip(0, BINS - 1).astype(np.int16)
@@ -59,7 +59,7 @@ class Scan:
             found = Search(values, weights.astype(float), self.normal(), controls, prior)
             return found.candidates(least_score)
 
-        return self.shard.ranks.deal(lambda samples: list(map(search, samples)), range(len(self.shifts)))
+        return self.shard.ranks.deal(lambda samples: map_threads(search, samples), range(len(self.shifts)))
 
     def members(self, clones: Sequence[Shapes]) -> tuple[Shorts, Floats]:
         """Each event's shape, numbered through all clones, or −1; and its chance. Earlier clones choose first."""

@@ -10,6 +10,7 @@ import numpy as np
 from rarecells.arrays import Array
 from rarecells.flare.fit.members import Members
 from rarecells.flare.ranks import Ranks
+from rarecells.kernels.cells.blocks import map_threads
 from rarecells.kernels.mixture import seeds
 from rarecells.kernels.mixture.gaussians import inverse, log_peaks, summed_features, to_coefficients
 from rarecells.kernels.mixture.shared_shape import Mixture, ShapePrior, fit_gaussians, information_per_count
@@ -81,7 +82,8 @@ class Proposer:
 
     def growths(self, components: Sequence[int]) -> list[list[Move]]:
         """For each component, the splits and births that would pay."""
-        trials = [(component, trial) for component in components for trial in self.growth_trials(component)]
+        proposed = map_threads(lambda each: [(each, trial) for trial in self.growth_trials(each)], components)
+        trials = [each for own in proposed for each in own]
         moves: dict[int, list[Move]] = {component: [] for component in components}
         for (parent, trial), verdict in zip(trials, run_trials([each for _, each in trials], self.prior), strict=True):
             children = [0, 1] if trial.fixed is None else [1]
@@ -112,24 +114,22 @@ class Proposer:
             (one + self.n_fixed, other + self.n_fixed) for one, other in sorted(pairs) if overlap[one, other] > 0.01
         ]
 
+    def merge_trial(self, pair: tuple[int, int]) -> tuple[Trial, Array]:
+        """And the summed features of all its events."""
+        values = np.concatenate([self.members.values(each) for each in pair]) - self.centre(pair[0])
+        weights = np.concatenate([self.members.weights(each) for each in pair])
+        seed = np.repeat([False, True], [len(self.members.of[each]) for each in pair])
+        return Trial(values, weights, seed), summed_features(values, weights)
+
     def merges(self, pairs: Sequence[tuple[int, int]]) -> list[Move]:
         """What merging each pair would gain; mostly less than nothing."""
-        trials = [
-            Trial(
-                np.concatenate([self.members.values(each) for each in pair]) - self.centre(pair[0]),
-                np.concatenate([self.members.weights(each) for each in pair]),
-                np.repeat([False, True], [len(self.members.of[each]) for each in pair]),
-            )
-            for pair in pairs
-        ]
-        moves = []
-        for pair, trial, verdict in zip(pairs, trials, run_trials(trials, self.prior), strict=True):
+        trials, moves = map_threads(self.merge_trial, pairs), []
+        verdicts = run_trials([trial for trial, _ in trials], self.prior)
+        for pair, (trial, moments), verdict in zip(pairs, trials, verdicts, strict=True):
             information = information_per_count(
                 np.array([trial.weights.sum()]), np.array([trial.weights @ trial.weights])
             )
-            size, mean, scatter = fit_gaussians(
-                summed_features(trial.values, trial.weights)[None], information, self.prior
-            )
+            size, mean, scatter = fit_gaussians(moments[None], information, self.prior)
             counts = self.mixture.counts[:, pair, None] + 1e-9
             offsets = (counts * self.mixture.offsets[:, pair]).sum(axis=1) / counts.sum(axis=1)
             added = (

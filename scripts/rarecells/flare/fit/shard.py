@@ -1,7 +1,7 @@
 """The events that one rank holds."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise, starmap
 from typing import Any, Self
@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 from rarecells.arrays import Array, Integers
 from rarecells.flare.fit.repeats import Repeats
 from rarecells.flare.ranks import Ranks
+from rarecells.io.cytometry.sample import decide_cleanups
 from rarecells.io.events import EventBlock, Sample, Status
 from rarecells.kernels.batches.alignment import Alignment
+from rarecells.kernels.cells.blocks import map_threads
 from rarecells.kernels.mixture.draws import keyed_uniforms
 from rarecells.kernels.mixture.passes import TILE
 from rarecells.kernels.mixture.scaling import Scaling
@@ -21,7 +23,8 @@ from rarecells.kernels.mixture.tiles import Sums, Tiles, expected_sums
 
 logger = logging.getLogger(__name__)
 
-CHUNK = 256 * TILE
+CHUNK = 64 * TILE
+"""The events that a thread takes at a time."""
 SKETCH_SIZE = 40_000
 SKETCH_PER_SAMPLE = 2_000
 SKETCH_STREAM, SUBSET_STREAM, DRAW_STREAM = range(3)
@@ -106,21 +109,30 @@ class Shard:
         room = sum(map(len, ranges))
         values = np.empty((room, len(samples[0].markers)), np.float32)
         weights, keys = np.empty(room, np.float32), np.empty(room, np.int64)
-        spans, status = [np.empty((0, 3), np.int64)], [np.empty(len(each), np.uint8) for each in ranges]
-        first_keys, filled = [0, *accumulate(sizes[:-1])], 0
-        for group, (sample, own) in enumerate(zip(samples, ranges, strict=True)):
-            for start in own[::CHUNK]:
-                logger.debug("Reading the events of %s", sample.name)
-                stop = min(start + CHUNK, own.stop)
-                block = read_block(sample, repeats[group], start, stop)
-                status[group][start - own.start : stop - own.start] = block.status
-                kept = np.flatnonzero(block.status == Status.KEPT)
-                into = slice(filled, filled + len(kept))
-                values[into], weights[into] = block.values[kept], ~block.at_margin[kept]
-                keys[into] = first_keys[group] + start + kept
-                edges = filled + np.unique(np.searchsorted(kept, np.arange(0, stop - start + TILE, TILE)))
-                spans.append(np.column_stack([edges[:-1], edges[1:], np.full(len(edges) - 1, group)]))
-                filled += len(kept)
+        status, first_keys = [np.empty(len(each), np.uint8) for each in ranges], [0, *accumulate(sizes[:-1])]
+        firsts = [0, *accumulate(map(len, ranges))]
+
+        def read(chunk: tuple[int, int]) -> tuple[int, Integers]:
+            """Into the place that it would have if all events were kept. Returns that, and its tiles' edges in it."""
+            (group, start), own = chunk, ranges[chunk[0]]
+            logger.debug("Reading the events of %s", samples[group].name)
+            stop, place = min(start + CHUNK, own.stop), firsts[group] + start - own.start
+            block = read_block(samples[group], repeats[group], start, stop)
+            status[group][start - own.start : stop - own.start] = block.status
+            kept = np.flatnonzero(block.status == Status.KEPT)
+            into = slice(place, place + len(kept))
+            values[into], weights[into] = block.values.take(kept, axis=0), ~block.at_margin[kept]
+            keys[into] = first_keys[group] + start + kept
+            return place, np.unique(np.searchsorted(kept, np.arange(0, stop - start + TILE, TILE)))
+
+        decide_cleanups([sample for sample, own in zip(samples, ranges, strict=True) if own and sample.options.clean])
+        chunks = [(group, start) for group, own in enumerate(ranges) for start in own[::CHUNK]]
+        spans, filled = [np.empty((0, 3), np.int64)], 0
+        for (group, _), (place, edges) in zip(chunks, map_threads(read, chunks), strict=True):
+            for each in (values, weights, keys) if place > filled else ():
+                each[filled : filled + edges[-1]] = each[place : place + edges[-1]]
+            spans.append(np.column_stack([filled + edges[:-1], filled + edges[1:], np.full(len(edges) - 1, group)]))
+            filled += edges[-1]
         tiles = Tiles(values[:filled], weights[:filled], np.concatenate(spans))
         return cls(tiles, keys[:filled], ranges, first_keys, status, repeats, ranks)
 
@@ -138,28 +150,38 @@ class Shard:
         bits = self.tiles.values.view(np.uint32)
         return self.ranks.sum(np.array([bits[each].sum(dtype=np.int64) for each in self.slices]))
 
+    def in_chunks[Result](self, work: Callable[[int, slice], Result]) -> list[Result]:
+        """work(sample, events) for each run of one sample's events, in threads."""
+        chunks = [
+            (sample, slice(start, min(start + CHUNK, events.stop)))
+            for sample, events in enumerate(self.slices)
+            for start in range(events.start, events.stop, CHUNK)
+        ]
+        return map_threads(lambda chunk: work(*chunk), chunks, most=len(self.keys) // CHUNK + 1)
+
     def standardise(self, scaling: Scaling) -> None:
         """In place, because the events may fill most of the memory."""
         saturable = np.flatnonzero(np.isfinite(scaling.ceiling))
-        for start in range(0, len(self.keys), CHUNK):
-            values, weights = (each[start : start + CHUNK] for each in (self.tiles.values, self.tiles.weights))
+
+        def work(sample: int, events: slice) -> None:
+            values, weights = self.tiles.values[events], self.tiles.weights[events]
             weights[(values[:, saturable] == scaling.ceiling[saturable]).any(axis=1)] = 0
-            values[:] = scaling.apply(values)
-        if scaling.alignment:
-            self.remove_batches(scaling.alignment)
-        self.remove_gains(scaling)
+            values[:] = scaling.evened(values, sample)
+
+        self.in_chunks(work)
 
     def remove_batches(self, alignment: Alignment) -> None:
         """In place, from standardised events."""
-        for sample, events in enumerate(self.slices):
-            alignment.remove(self.tiles.values[events], sample)
+        self.in_chunks(lambda sample, events: alignment.remove(self.tiles.values[events], sample))
 
     def remove_gains(self, scaling: Scaling) -> None:
         """In place, from standardised events."""
-        for events, gains in zip(self.slices, scaling.gains, strict=True):
-            for start in range(events.start, events.stop, CHUNK) if (gains != 1).any() else ():
-                values = self.tiles.values[start : min(start + CHUNK, events.stop)]
-                values[:] = scaling.without_gain(values, gains)
+
+        def work(sample: int, events: slice) -> None:
+            if ((gains := scaling.gains[sample]) != 1).any():
+                self.tiles.values[events] = scaling.without_gain(self.tiles.values[events], gains)
+
+        self.in_chunks(work)
 
     def margin(self) -> Self:
         """The events at a detector's margin, with weight."""
@@ -202,7 +224,12 @@ class Shard:
 
     def subset(self, chance: NDArray[Any], *seeds: int) -> Subset:
         """Keep each event with its `chance` (events,), and weight it to stand for those left out."""
-        kept = np.flatnonzero((keyed_uniforms(self.keys, *seeds) < chance) & (self.tiles.weights > 0))
+
+        def draw(_: int, events: slice) -> Integers:
+            is_drawn = keyed_uniforms(self.keys[events], *seeds) < chance[events]
+            return events.start + np.flatnonzero(is_drawn & (self.tiles.weights[events] > 0))
+
+        kept = np.concatenate([np.zeros(0, np.int64), *self.in_chunks(draw)])
         groups = self.tiles.spans[np.searchsorted(self.tiles.spans[:, 1], kept, "right"), 2]
         keys, groups, values, chance = self.ranks.join(self.keys[kept], groups, self.tiles.values[kept], chance[kept])
         order, sizes = np.argsort(keys, kind="stable"), np.bincount(groups, minlength=len(self.owned))

@@ -39,4 +39,4 @@ def informative_subset(shard: Shard, mixture: Mixture, prior: ShapePrior, size: 
     histogram = shard.ranks.sum(np.bincount(bins, minlength=MISFIT_BINS))
     room = MISFIT_SHARE * budget - (histogram[::-1].cumsum()[::-1] - histogram)
     by_misfit = (room / np.maximum(histogram, 1)).clip(0, 1).astype(np.float32)
-    return shard.subset(np.maximum(chance, by_misfit[bins]), seed, SUBSET_STREAM)
+    return shard.subset(np.maximum(chance, by_misfit.take(bins), out=chance), seed, SUBSET_STREAM)

@@ -8,17 +8,18 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtri
 
-from rarecells.arrays import Array, Mask
+from rarecells.arrays import Array, Integers, Mask
+from rarecells.comparing.ranking import Q_VALUE
 from rarecells.flare.fit.shard import CHUNK
 from rarecells.flare.populations.labels import UNASSIGNED, Assignment
 from rarecells.flare.populations.levels import Drawn, aligned
 from rarecells.flare.populations.naming import Naming
 from rarecells.flare.populations.tree import share_of_continuum
 from rarecells.io.events import Sample
+from rarecells.kernels.cells.blocks import map_threads
 from rarecells.kernels.false_discovery import benjamini_hochberg
 from rarecells.kernels.populations.apartness import Halves, Vicinity
 
-Q_VALUE = 0.05
 NO_ARTEFACT = {"", "new", "one-sample"}
 """What only one sample holds may be that patient's own cells."""
 LEAST_STABILITY = 0.9
@@ -30,16 +31,20 @@ STABILITY_WEIGHTS = np.array([-2.3, -0.6, 0.8])
 
 def with_all_of(vicinity: Vicinity, drawn: Drawn, assignment: Assignment, samples: Sequence[Sample]) -> Drawn:
     """The drawn events outside the vicinity, and every event inside it."""
+
+    def near(chunk: tuple[int, int]) -> tuple[Array, Array, Integers]:
+        place, start = chunk
+        population = assignment.labels[place]["population"]
+        rows = start + np.flatnonzero(population[start : start + CHUNK] >= 0)
+        values = aligned(assignment.model, place, samples[place].markers_at(rows))
+        is_near = vicinity.holds(values)
+        return values[is_near], np.ones(is_near.sum()), population[rows[is_near]]
+
+    sizes = [0 if sample.is_control else sample.n_events for sample in samples]
+    parts = map_threads(near, [(place, start) for place, size in enumerate(sizes) for start in range(0, size, CHUNK)])
     is_far = ~vicinity.holds(drawn.values)
-    parts = [(drawn.values[is_far], drawn.weights[is_far], drawn.populations[is_far])]
-    for place, (sample, labels) in enumerate(zip(samples, assignment.labels, strict=True)):
-        for start in () if sample.is_control else range(0, sample.n_events, CHUNK):
-            population = labels["population"][start : start + CHUNK]
-            if len(rows := np.flatnonzero(population >= 0)):
-                values = aligned(assignment.model, place, sample.read(start, start + len(population)).values[rows])
-                is_near = vicinity.holds(values)
-                parts.append((values[is_near], np.ones(is_near.sum()), population[rows[is_near]]))
-    return Drawn(*map(np.concatenate, zip(*parts, strict=True)))
+    far = drawn.values[is_far], drawn.weights[is_far], drawn.populations[is_far]
+    return Drawn(*map(np.concatenate, zip(far, *parts, strict=True)))
 
 
 def with_neighbours(assignment: Assignment) -> Assignment:

@@ -87,12 +87,15 @@ class Symptoms:
     ) -> Self:
         """The signs are clean-up's own borders, drawn a little closer to the cells.
 
-        values: (events, channels). rows: each population's events. gated: those to compare them with.
+        values: (events, channels), untransformed. rows: each population's events. gated: those to compare them with.
         usual: the other samples' borders, which serve where this one has none.
         """
 
         def count(shows: Mask) -> Array:
             return np.array([np.count_nonzero(shows[events]) for events in rows], float)
+
+        def transformed(channels: list[int]) -> Floats:
+            return sample.transform(values.T[channels], channels)
 
         def suspect(status: Status) -> Mask:
             return lent[status] if status in lent else cleanup.step(status).removes(signals, markers, in_doubt=True)
@@ -102,20 +105,21 @@ class Symptoms:
         sizes = np.full((len(rows), 2), np.nan)
         if not len(reference := gated[:: len(gated) // REFERENCE_EVENTS + 1]):
             return cls(count(at_margin), burst, burst, burst, dead, sizes, {})
-        cleanup, signals = sample.cleanup, sample.read_signals(0, sample.n_events)
+        cleanup = sample.cleanup
+        signals = cleanup.signals.measure(values.T[cleanup.signals.channels])
         lent = {
             status: border.beyond(signals)
             for status, border in usual.items()
             if border.y in signals and not cleanup.step(status).border
         }
         is_judged = any(step.spared for step in cleanup.steps)
-        markers = values.T[marker_columns(sample) if is_judged else []]
+        markers = transformed(marker_columns(sample) if is_judged else [])
         if sample.clocks:
-            burst = events_in_bursts(event_times(values[:, sample.clocks].T), rows, reference)
+            burst = events_in_bursts(event_times(transformed(sample.clocks)), rows, reference)
         if (dye := cleanup.signals.dye) is not None:
             is_dead = suspect(Status.DEAD)
             if not cleanup.step(Status.DEAD).border:
-                is_dead = is_dead | far_above_peak(values[:, dye], reference)
+                is_dead = is_dead | far_above_peak(transformed([dye])[0], reference)
             if "size" in signals:
                 is_dead &= signals["size"] <= np.nanquantile(signals["size"][reference], 1 - LIVE_SHARE)
             dead = count(is_dead)

@@ -1,7 +1,7 @@
 """What became of every event."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -81,6 +81,8 @@ class Assignment:
     """In a zoom: what the whole analysis judges levels against."""
     evidence: Evidence | None = None
     """Of a whole analysis: what the search for clones found."""
+    roles: dict[str, str] = field(default_factory=dict)
+    """In the workflow, by sample: the role that it was labelled in, which may have been guessed from its events."""
 
     def counts(self) -> Integers:
         """(samples, populations)"""
@@ -103,12 +105,12 @@ class Assignment:
             self.model.save(draft / "model.npz")
             for number, labels in enumerate(self.labels):
                 np.save(draft / f"{number}.npy", labels)
-            rest = [self.answer, self.cuts, self.yardstick, self.evidence]
+            rest = [self.answer, self.cuts, self.yardstick, self.evidence, self.roles]
             (draft / "signature.json").write_text(json.dumps(rest, default=vars))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         model = Model.load(folder / "model.npz")
         labels = [np.load(folder / f"{number}.npy", mmap_mode="r") for number in range(len(model.samples))]
-        answer, cuts, yardstick, evidence = json.loads((folder / "signature.json").read_text())
-        return cls(model, labels, answer, cuts, yardstick, evidence and Evidence(**evidence))
+        answer, cuts, yardstick, evidence, roles = json.loads((folder / "signature.json").read_text())
+        return cls(model, labels, answer, cuts, yardstick, evidence and Evidence(**evidence), roles)

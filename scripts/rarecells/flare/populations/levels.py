@@ -10,12 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rarecells.arrays import Array, Floats, Integers, Mask
-from rarecells.flare.fit.shard import CHUNK
 from rarecells.flare.populations.labels import Assignment
 from rarecells.flare.populations.model import Model
 from rarecells.flare.populations.naming import Naming
 from rarecells.io.events import Sample, Status
 from rarecells.io.sheets.phenotypes import Phenotypes
+from rarecells.kernels.cells.blocks import map_threads
 from rarecells.kernels.mixture.draws import keyed_uniforms
 from rarecells.kernels.mixture.scaling import Scaling, are_counts
 from rarecells.kernels.populations.cuts import find_peaks
@@ -36,11 +36,7 @@ BRIGHT_SHARE = 0.6
 
 def aligned(model: Model, sample: int, values: Floats) -> NDArray[Any]:
     """Transformed values (events, markers) of the model's sample, standardised, without its batch, gain and shift."""
-    standard, gains = model.scaling.apply(values), model.scaling.gains[sample]
-    if alignment := model.scaling.alignment:
-        alignment.remove(standard, sample)
-    undimmed = model.scaling.without_gain(standard, gains) if (gains != 1).any() else standard
-    return np.asarray(undimmed - model.mixture.shifts[sample])
+    return np.asarray(model.scaling.evened(values, sample) - model.mixture.shifts[sample])
 
 
 @dataclass(frozen=True)
@@ -57,17 +53,16 @@ class Drawn:
         sizes = assignment.counts()[[not sample.is_control for sample in samples]].sum(axis=0)
         chances = np.maximum(DRAWN_PER_POPULATION / np.maximum(sizes, 1), DRAWN_EVENTS / max(int(sizes.sum()), 1))
         chances = np.append(chances.clip(None, 1), 0)
-        values, populations = [np.empty((0, len(samples[0].markers)))], [np.empty(0, np.int64)]
-        for place, (sample, labels) in enumerate(zip(samples, assignment.labels, strict=True)):
-            for start in () if sample.is_control else range(0, sample.n_events, CHUNK):
-                population = labels["population"][start : start + CHUNK]
-                rows = np.flatnonzero(keyed_uniforms(start + np.arange(len(population)), 0) < chances[population])
-                if len(rows):
-                    block = sample.read(start + int(rows[0]), start + int(rows[-1]) + 1)
-                    values.append(aligned(assignment.model, place, block.values[rows - rows[0]]))
-                    populations.append(population[rows])
-        population = np.concatenate(populations)
-        return cls(np.concatenate(values), 1 / chances[population], population)
+
+        def draw(place: int) -> tuple[Array, Integers]:
+            population = assignment.labels[place]["population"]
+            rows = np.flatnonzero(keyed_uniforms(np.arange(len(population)), 0) < chances[population])
+            return aligned(assignment.model, place, samples[place].markers_at(rows)), population[rows].astype(np.int64)
+
+        parts = map_threads(draw, [place for place, sample in enumerate(samples) if not sample.is_control])
+        nothing = np.empty((0, len(samples[0].markers))), np.empty(0, np.int64)
+        values, population = map(np.concatenate, zip(nothing, *parts, strict=True))
+        return cls(values, 1 / chances[population], population)
 
     def groups(self, merged_into: Integers, expected: Groups) -> Groups:
         """A population with no event in these samples is taken to be as the model `expected` it."""

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from rarecells import composition
 from rarecells.arrays import Floats, Integers
+from rarecells.comparing.ranking import Q_VALUE
 from rarecells.flare.clones.comparison import new_populations
 from rarecells.flare.clones.verdicts import detection_table
 from rarecells.flare.populations.batches import alignment_columns, follows_batch
@@ -28,18 +29,22 @@ from rarecells.flare.zoom.matches import zoom_tables
 from rarecells.io.cytometry.cleanup.plan import usual_borders
 from rarecells.io.cytometry.cleanup.steps import Border
 from rarecells.io.cytometry.cleanup.tables import cleanup_cautions, cleanup_tables
+from rarecells.io.cytometry.sample import decide_cleanups
 from rarecells.io.events import Sample, Status
 from rarecells.io.results.output import replacing
 from rarecells.io.results.tables import write_tables
 from rarecells.io.sheets.names import zoom_of
+from rarecells.kernels.cells.blocks import map_threads
+from rarecells.kernels.mixture.tiles import one_blas_thread
 from rarecells.options.flare import TableOptions
 
 logger = logging.getLogger(__name__)
 
 RISE_LOG2_FOLD_CHANGE = 1.0
-RISE_Q_VALUE = 0.05
 RISE_P_VALUE = 0.05
 EVENTS_FOR_A_VARIANCE = 1000
+EVENTS_AT_ONCE = 2_000_000
+"""Each thread holds a whole sample, so fewer threads measure large ones."""
 NOTHING_HERE = "nothing here"
 TABLES_JOB = "write_tables"
 
@@ -69,7 +74,7 @@ def risen_populations(
 def has_risen(contrasts: pd.DataFrame) -> pd.Series:
     """A rise is significant, or a doubling that is so by itself, or a doubling that cannot be tested."""
     change, is_doubtful = contrasts["log2_fold_change"], contrasts["p_value"] > RISE_P_VALUE
-    return ((change > 0) & (contrasts["q_value"] <= RISE_Q_VALUE)) | ((change >= RISE_LOG2_FOLD_CHANGE) & ~is_doubtful)
+    return ((change > 0) & (contrasts["q_value"] <= Q_VALUE)) | ((change >= RISE_LOG2_FOLD_CHANGE) & ~is_doubtful)
 
 
 def population_rows(labels: Labels, naming: Naming) -> list[Integers]:
@@ -78,22 +83,30 @@ def population_rows(labels: Labels, naming: Naming) -> list[Integers]:
     return np.split(np.argsort(population, kind="stable"), ends)[: len(naming.names)]
 
 
-def channel_summary(values: Floats, events: Integers) -> Floats:
-    """(2, channels): medians and variances. Values that are not finite, in a channel not modelled, are left out."""
-    summary = np.full((2, values.shape[1]), np.nan, np.float32)
-    for channel, column in enumerate(values[events].T):
-        if len(finite := np.sort(column[np.isfinite(column)])):
-            median = (finite[(len(finite) - 1) // 2] + finite[len(finite) // 2]) / 2
-            summary[:, channel] = median, finite[:: len(finite) // EVENTS_FOR_A_VARIANCE + 1].var(dtype=float)
-    return summary
+def channel_summary(sample: Sample, values: Floats, channels: Sequence[int]) -> Floats:
+    """(2, channels): medians and variances on the channels' scales, from untransformed values (channels, events).
+
+    Values that are not finite, in a channel not modelled, are left out.
+    """
+    if not (n_events := values.shape[1]):
+        return np.full((2, len(channels)), np.nan, np.float32)
+    ordered = np.sort(values)
+    if not np.isfinite(ordered[:, [0, -1]]).all():
+        rows = zip(ordered, channels, strict=True)
+        return np.hstack([channel_summary(sample, row[None, np.isfinite(row)], [channel]) for row, channel in rows])
+    # A transform keeps the order, so only the values that are picked need it.
+    places = np.r_[(n_events - 1) // 2, n_events // 2, 0 : n_events : n_events // EVENTS_FOR_A_VARIANCE + 1]
+    picked = sample.transform(np.ascontiguousarray(ordered[:, places]), channels)
+    return np.array([(picked[:, 0] + picked[:, 1]) / 2, picked[:, 2:].var(axis=1, dtype=float)], np.float32)
 
 
 def measure_sample(
     sample: Sample, labels: Labels, naming: Naming, usual: Mapping[Status, Border]
 ) -> tuple[pd.DataFrame, Symptoms, Floats]:
-    values, rows = sample.read_channels(0, sample.n_events), population_rows(labels, naming)
+    values, rows = sample.read_channels(0, sample.n_events, transformed=False), population_rows(labels, naming)
     keys = pd.DataFrame({"sample": sample.name, "population": naming.names, "n_events": list(map(len, rows))})
-    summary = np.stack([channel_summary(values, events) for events in rows], axis=1)
+    parts = (np.ascontiguousarray(values.take(events, axis=0).T) for events in rows)
+    summary = np.stack([channel_summary(sample, part, range(len(part))) for part in parts], axis=1)
     medians = pd.DataFrame(summary[0], columns=list(sample.channels))
     gated = np.flatnonzero(np.isin(labels["status"], GATED))
     symptoms = Symptoms.of(sample, values, rows, gated, labels["at_margin"], usual)
@@ -112,6 +125,7 @@ def sample_table(assignment: Assignment, design: pd.DataFrame) -> pd.DataFrame:
     return table.join(alignment_columns(model))
 
 
+@one_blas_thread()
 def tabulate(
     assignment: Assignment,
     samples: Sequence[Sample],
@@ -123,8 +137,12 @@ def tabulate(
     model = assignment.model
     logger.debug("Measuring the populations in each sample")
     counts, totals = count_table(assignment, naming, design)
-    usual = usual_borders([sample.cleanup for sample in samples if not sample.is_control])
-    measured = (measure_sample(*each, naming, usual) for each in zip(samples, assignment.labels, strict=True))
+    usual = usual_borders(decide_cleanups([sample for sample in samples if not sample.is_control]))
+    measured = map_threads(
+        lambda each: measure_sample(*each, naming, usual),
+        zip(samples, assignment.labels, strict=True),
+        most=EVENTS_AT_ONCE // max(sample.n_events for sample in samples) + 1,
+    )
     medians, symptoms, summaries = zip(*measured, strict=True)
     parts = naming.merged_into == np.arange(len(naming.names))[:, None]
     is_pooled = np.array([not sample.is_control for sample in samples])
@@ -138,7 +156,9 @@ def tabulate(
     levels_of = partial(Levels.of, assignment, drawn, yardstick)
     levels = levels_of(naming, options.phenotypes)
     leaf_sizes = assignment.counts()[is_pooled].sum(axis=0)
-    tree = tree_table(naming, leaf_sizes, pooled_totals.sum(), lambda nodes: levels_of(nodes, None).signatures)
+    tree = tree_table(
+        naming, leaf_sizes, pooled_totals.sum(), levels.signatures, lambda nodes: levels_of(nodes, None).signatures
+    )
     leaves = tree[tree["kind"] == "population"]
     populations = pd.DataFrame(
         {
@@ -210,9 +230,12 @@ def write_results(tables: Mapping[str, pd.DataFrame], assignment: Assignment, na
     """populations.tsv comes last, so whoever sees it can rely on the rest."""
     with replacing(folder / "events") as draft:
         draft.mkdir()
-        for name, labels in zip(tables["samples"]["sample"], assignment.labels, strict=True):
+
+        def write(name: str, labels: Labels) -> None:
             logger.debug("Writing the labels of %s", name)
             # Without Arrow's own schema, readers get plain text where they would get categories.
             options = {"store_schema": False, "use_dictionary": ["component", "population", "status"]}
             pq.write_table(event_table(labels, naming), draft / f"{name}.parquet", **options)
+
+        map_threads(lambda each: write(*each), zip(tables["samples"]["sample"], assignment.labels, strict=True))
     write_tables(tables, folder)

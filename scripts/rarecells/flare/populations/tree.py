@@ -46,10 +46,12 @@ def share_of_continuum(naming: Naming) -> Array:
     return (membership(naming.merged_into) * partition.sizes).sum(axis=1) / (is_kin * partition.sizes).sum(axis=1)
 
 
-def tree_table(naming: Naming, sizes: Integers, total: int, describe: Callable[[Naming], list[str]]) -> pd.DataFrame:
-    """A row for each node, parents first. sizes: of the model's populations. describe: gives signatures.
+def tree_table(
+    naming: Naming, sizes: Integers, total: int, of_leaves: list[str], describe: Callable[[Naming], list[str]]
+) -> pd.DataFrame:
+    """A row for each node, parents first. A node that holds no more than its parent, or than one population, has none.
 
-    A node that holds no more than its parent, or than a single population, is left out.
+    sizes: of the model's populations. of_leaves: the populations' signatures. describe: gives those of other nodes.
     """
     paths = named_ancestors(naming)
     root, rows = paths[0, 0], []
@@ -62,14 +64,15 @@ def tree_table(naming: Naming, sizes: Integers, total: int, describe: Callable[[
 
     for depth, kind in ((1, "lineage"), (2, "continuum")):
         nodes, node_of = np.unique(paths[:, depth], return_inverse=True)
-        signatures = describe(Naming(naming.model, nodes.tolist(), node_of))
+        signatures: list[str] = []
         for number in np.argsort(-np.bincount(node_of, sizes), kind="stable").tolist():
             own = node_of == number
             is_repeat = any(np.array_equal(own, each) for node, each in holds.items() if node != "all")
             if nodes[number] != root and len(np.unique(naming.merged_into[own])) > 1 and not is_repeat:
+                signatures = signatures or describe(Naming(naming.model, nodes.tolist(), node_of))
                 add(nodes[number], kind, own, signatures[number])
                 holds[nodes[number]] = own
-    for number, (name, signature) in enumerate(zip(naming.names, describe(naming), strict=True)):
+    for number, (name, signature) in enumerate(zip(naming.names, of_leaves, strict=True)):
         add(name, "population", naming.merged_into == number, signature)
     table = pd.DataFrame(rows, columns=["node", "kind", "parent", "n_events", "fraction_of_parent", "signature"])
     table.insert(4, "fraction", table["n_events"] / max(total, 1))

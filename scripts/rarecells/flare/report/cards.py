@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from rarecells import composition, wording
 from rarecells.arrays import Indices
 from rarecells.comparing.questions import Question
-from rarecells.flare.populations.findings import Q_VALUE
+from rarecells.comparing.ranking import Q_VALUE
 from rarecells.flare.populations.flags import least_support
 from rarecells.flare.report.checks import Checker
 from rarecells.flare.report.detections import detections_of, in_controls, phenotype

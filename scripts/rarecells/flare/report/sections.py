@@ -12,7 +12,8 @@ from rarecells import wording
 from rarecells.charts.colours import BLUE_TO_RED, BLUES, CATEGORIES, VIRIDIS, Ramp, shades_of
 from rarecells.charts.kinds import Block, curves, density, heat_map
 from rarecells.charts.svg import Axis, Drawing, Panel
-from rarecells.flare.populations.tables import RISE_LOG2_FOLD_CHANGE, RISE_Q_VALUE
+from rarecells.comparing.ranking import Q_VALUE
+from rarecells.flare.populations.tables import RISE_LOG2_FOLD_CHANGE
 from rarecells.flare.report.cards import LevelCards
 from rarecells.flare.report.checks import detector_words, saturations
 from rarecells.flare.report.plots import SIDE, EventPlots, quantiles_of, separation
@@ -114,7 +115,7 @@ def change_heat_map(level: ResultData) -> Iterator[Figure]:
     table, ranks = level.tables["contrasts"], 100 * typical_values(level).rank(pct=True)
     table = table[table["population"].isin(ranks.index)]
     table = table.assign(contrast=contrast_names(table))
-    changed = table[(table["log2_fold_change"].abs() > RISE_LOG2_FOLD_CHANGE) | (table["q_value"] <= RISE_Q_VALUE)]
+    changed = table[(table["log2_fold_change"].abs() > RISE_LOG2_FOLD_CHANGE) | (table["q_value"] <= Q_VALUE)]
     if len(names := pd.Index(changed.sort_values("log2_fold_change", ascending=False)["population"].unique())):
         changes = table.pivot_table("log2_fold_change", "population", "contrast").loc[names]
         most = np.ceil(changes.abs().max(axis=None))
@@ -123,7 +124,7 @@ def change_heat_map(level: ResultData) -> Iterator[Figure]:
             share_block(level, names),
             Block(changes, changes, Ramp("log2 fold change", BLUE_TO_RED, -most, most), fold_words),
         )
-        caption = f"more than twofold, whether or not by chance, or at q ≤ {RISE_Q_VALUE}."
+        caption = f"more than twofold, whether or not by chance, or at q ≤ {Q_VALUE}."
         yield figure(level, "changes", "Populations that differ", caption, drawing)
 
 

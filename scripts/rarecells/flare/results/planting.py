@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rarecells.arrays import Floats, Shorts
+from rarecells.arrays import Floats, Integers, Shorts
 from rarecells.detection import rerun_sizes, trial_rows
 from rarecells.errors import InputError
 from rarecells.flare import training
@@ -47,6 +47,11 @@ class MovedSample:
         block, inside = self.sample.read(start, stop), (self.rows >= start) & (self.rows < stop)
         block.values[self.rows[inside] - start] += self.shifts[inside]
         return block
+
+    def markers_at(self, rows: Integers) -> Floats:
+        values, is_asked = self.sample.markers_at(rows), np.isin(self.rows, rows)
+        values[np.searchsorted(rows, self.rows[is_asked])] += self.shifts[is_asked]
+        return values
 
 
 def aberration(groups: Groups, host: int, distance: float, must_lose: bool, rng: np.random.Generator) -> dict[int, int]:
@@ -86,7 +91,7 @@ def plant(
     def values_of(rows: NDArray[np.intp]) -> Floats:
         """rows: sorted."""
         parts = zip(samples, firsts, np.split(rows, np.searchsorted(rows, firsts[1:-1])), strict=False)
-        return np.concatenate([sample.read(0, sample.n_events).values[own - first] for sample, first, own in parts])
+        return np.concatenate([sample.markers_at(own - first) for sample, first, own in parts])
 
     present = np.unique(codes[codes >= 0])
     members = [rng.permutation(np.flatnonzero(codes == each)) for each in present]

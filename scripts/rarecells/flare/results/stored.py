@@ -7,7 +7,7 @@ from pathlib import Path
 from rarecells.flare.populations.labels import Assignment
 from rarecells.flare.populations.tables import TABLES_JOB
 from rarecells.flare.results.result import Result
-from rarecells.io.events import open_rows, with_controls
+from rarecells.io.events import open_rows, with_roles
 from rarecells.io.results.ledger import Ledger
 from rarecells.io.results.tables import Tables, read_table
 from rarecells.io.sheets.samples import read_sheet
@@ -31,7 +31,7 @@ def load_results(sheet: Path, folder: Path, zooms: Sequence[str]) -> list[Result
     folders = [folder, *(folder / "zoom" / zoom for zoom in zooms)]
     assignments = [Assignment.load(each / "work") for each in folders]
     model = assignments[0].model
-    rows = with_controls(read_sheet(sheet, CytometryRow), model.events.data_set)
+    rows = with_roles(read_sheet(sheet, CytometryRow), assignments[0].roles)
     samples = open_rows(rows, model.events)
     return [
         Result(each, samples, rows, FlareOptions(), 0, written_names(each, tables), model, written_tables=tables)

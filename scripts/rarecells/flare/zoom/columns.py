@@ -14,6 +14,7 @@ from rarecells.flare.populations.labels import GATED, Assignment
 from rarecells.flare.populations.levels import Yardstick, aligned
 from rarecells.io.events import Sample
 from rarecells.io.sheets.phenotypes import Phenotypes
+from rarecells.kernels.cells.blocks import map_threads
 from rarecells.kernels.mixture.scaling import Scaling
 from rarecells.kernels.populations.borders import Marker
 from rarecells.kernels.populations.negatives import Axis, Negative, find_negative
@@ -107,20 +108,19 @@ class GatedRows:
 
     def markers_of(self, place: int) -> Iterator[Array]:
         """One sample's aligned markers, as chunks of (events, markers)."""
-        for start, stop, kept in gated_chunks(self.assignment, place):
-            yield aligned(self.assignment.model, place, self.samples[place].read(start, stop).values[kept])
+        for start, _, kept in gated_chunks(self.assignment, place):
+            yield aligned(self.assignment.model, place, self.samples[place].markers_at(start + np.flatnonzero(kept)))
 
     def columns(self, names: Sequence[str], yardstick: Yardstick, as_read: Sequence[str] = ()) -> dict[str, Column]:
         """as_read: of the channels that are not modelled, those from which no sample's shift is taken away."""
         model, found = self.assignment.model, {}
         if chosen := [model.markers.index(name) for name in names if name in model.markers]:
-            parts = [
-                part[:, chosen].astype(np.float32)
-                for each in range(len(self.samples))
-                for part in self.markers_of(each)
-            ]
+            parts = map_threads(
+                lambda place: [part[:, chosen].astype(np.float32) for part in self.markers_of(place)],
+                range(len(self.samples)),
+            )
             for at, marker in enumerate(chosen):
-                values, name = np.concatenate([part[:, at] for part in parts]), model.markers[marker]
+                values, name = np.concatenate([part[:, at] for own in parts for part in own]), model.markers[marker]
                 scale = model.scaling.select([marker]), yardstick.axes[marker], yardstick.negatives[marker]
                 found[name] = Column(name, values, *scale)
         for name in set(names).difference(found):
@@ -130,13 +130,15 @@ class GatedRows:
     def unmodelled(self, name: str, yardstick: Yardstick, *, is_shifted: bool) -> Column:
         """Only its negative cells are aligned, so that a response in most cells is not taken for staining."""
         model, channels = self.assignment.model, [each.channel_index(name, key="signature") for each in self.samples]
-        values = np.concatenate(
-            [
-                sample.read_channels(start, stop)[kept, channel]
-                for place, (sample, channel) in enumerate(zip(self.samples, channels, strict=True))
+
+        def read(place: int) -> list[Floats]:
+            sample, own = self.samples[place], [channels[place]]
+            return [
+                sample.transform(sample.read_channels(start, stop, transformed=False)[kept, own][None], own)[0]
                 for start, stop, kept in gated_chunks(self.assignment, place)
             ]
-        )
+
+        values = np.concatenate([part for parts in map_threads(read, range(len(channels))) for part in parts])
         is_finite = np.isfinite(values)
         if not (is_judged := is_finite & self.is_stained).any():
             raise InputError(f'`signature` names "{name}", which has no finite values in the samples. Leave it out.')

@@ -18,6 +18,7 @@ from rarecells.io.cytometry.panel.roles import named_stains
 from rarecells.io.cytometry.panel.scales import transformed_top
 from rarecells.io.cytometry.recording import Recording
 from rarecells.kernels.background import BRIGHT, Background
+from rarecells.kernels.cells.blocks import map_threads
 from rarecells.options.events import EventOptions
 from rarecells.options.sheets import CytometryRow
 
@@ -90,6 +91,10 @@ class Light:
         return role * bool(is_named or is_clear)
 
 
+Lights = dict[str, Light | None]
+"""By sample, for the tubes that have been measured. A caller that passes it on spares a second measurement."""
+
+
 def is_named_as_control(name: str, recording: Recording) -> bool:
     names = [name, recording.path.stem, *(recording.keywords.get(key, "") for key in NAME_KEYWORDS)]
     return any(map(CONTROL_NAME.search, names))
@@ -118,13 +123,18 @@ def control_roles(lights: Mapping[str, Light], named: Mapping[str, bool]) -> dic
     return {name: role for name, role in roles.items() if name not in dim or len(dim) <= len(lights) - len(roles)}
 
 
-def look_like_controls(recordings: Mapping[str, Recording]) -> dict[str, str]:
+def look_like_controls(recordings: Mapping[str, Recording], seen: Lights | None = None) -> dict[str, str]:
     """Each one's role, by sample."""
-    lights = {name: light for name, each in recordings.items() if len(recordings) > 1 and (light := Light.of(each))}
+    if len(recordings) < 2:
+        return {}
+    seen = {} if seen is None else seen
+    unseen = [name for name in recordings if name not in seen]
+    seen |= zip(unseen, map_threads(Light.of, map(recordings.__getitem__, unseen)), strict=True)
+    lights = {name: light for name in recordings if (light := seen[name])}
     return control_roles(lights, {name: is_named_as_control(name, recordings[name]) for name in lights})
 
 
-def guessed_roles(recordings: Mapping[str, Recording]) -> dict[str, str]:
+def guessed_roles(recordings: Mapping[str, Recording], seen: Lights | None = None) -> dict[str, str]:
     """By sample, for the tubes that are not to be trained on.
 
     Sorted cells can lack most stains too. So values alone make a tube only `test`, which keeps it in every total and
@@ -135,7 +145,7 @@ def guessed_roles(recordings: Mapping[str, Recording]) -> dict[str, str]:
         stains, matrix = named_stains(recording.channels), spillover_in(recording)
         return [any(stain_label(recording.channels[each]) for each in stains), bool(matrix and not matrix.is_identity)]
 
-    if not (roles := look_like_controls(recordings)):
+    if not (roles := look_like_controls(recordings, seen)):
         return {}
     usual = np.all([described(each) for name, each in recordings.items() if name not in roles], axis=0)
     return {
@@ -146,10 +156,10 @@ def guessed_roles(recordings: Mapping[str, Recording]) -> dict[str, str]:
     }
 
 
-def warn_of_controls(rows: Sequence[CytometryRow], recordings: Sequence[Recording]) -> None:
+def warn_of_controls(rows: Sequence[CytometryRow], recordings: Sequence[Recording], seen: Lights) -> None:
     """For those that count as samples, which they may be."""
     kept = {row.sample: each for row, each in zip(rows, recordings, strict=True) if not row.is_control}
-    for name, role in look_like_controls(kept).items():
+    for name, role in look_like_controls(kept, seen).items():
         logger.warning('"%s" looks like a control tube. If it is one, give it the role `%s` in the sheet.', name, role)
 
 

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rarecells.arrays import Integers
 from rarecells.io.cytometry.channels import find_channel, is_time
 from rarecells.io.cytometry.cleanup.plan import Cleanup, Survey, possible_steps, survey_runs
 from rarecells.io.cytometry.cleanup.signals import Signals
@@ -19,6 +21,7 @@ from rarecells.io.cytometry.panel.named_roles import is_stain
 from rarecells.io.cytometry.panel.previews import Preview
 from rarecells.io.cytometry.recording import Channel, Recording
 from rarecells.io.cytometry.status import Status
+from rarecells.kernels.cells.blocks import map_threads
 from rarecells.kernels.transforms import Scale, combine_channels
 from rarecells.options.events import SettledOptions
 
@@ -76,8 +79,19 @@ class Sample(Protocol):
     def read_signals(self, start: int, stop: int) -> Measured:
         """What clean-up measures in each event."""
 
+    def markers_at(self, rows: Integers) -> NDArray[np.float32]:
+        """(rows, markers), as `read` gives them. rows: the rising positions of valid events."""
+
+    def transform(self, values: NDArray[np.float32], channels: Sequence[int]) -> NDArray[np.float32]:
+        """In place, of compensated values (channels, events)."""
+
     def channel_index(self, name: str, *, key: str) -> int:
         """The place in `channels` of a $PnS or $PnN. `key` is the option that names it, for the error."""
+
+
+def decide_cleanups(samples: Sequence[Sample]) -> list[Cleanup]:
+    """Side by side. Each sample keeps its own, so threads that then share a sample need not each decide it."""
+    return map_threads(lambda sample: sample.cleanup, samples)
 
 
 def largest_plausible(channel: Channel) -> float:
@@ -140,7 +154,7 @@ class RecordedSample:
             )
         events = self._signals.measure(values[len(self.markers) :])
         events["position"] = np.concatenate([np.arange(*run, dtype=float) for run in runs])[is_valid]
-        return Survey(events, self._transform(values[: len(self.markers)], self._markers), self.n_events)
+        return Survey(events, self.transform(values[: len(self.markers)], self._markers), self.n_events)
 
     @cached_property
     def cleanup(self) -> Cleanup:
@@ -175,7 +189,7 @@ class RecordedSample:
                 status[bad] = np.where(is_finite, Status.ABSURD, Status.NOT_FINITE)
                 values[:, bad] = 0
                 block.at_margin[rows] = (stored >= tops).any(axis=0)
-                markers = self._transform(values[:n_markers], self._markers)
+                markers = self.transform(values[:n_markers], self._markers)
                 block.values[rows] = markers.T
                 if is_cleaned:
                     events = self._signals.measure(values[len(checked) :])
@@ -189,7 +203,7 @@ class RecordedSample:
         with np.errstate(over="ignore", invalid="ignore"):
             for rows, stored in self._tiles(start, stop, range(len(weights))):
                 values = combine_channels(stored, weights)
-                result[rows] = (self._transform(values, range(len(values))) if transformed else values).T
+                result[rows] = (self.transform(values, range(len(values))) if transformed else values).T
         return result
 
     def read_signals(self, start: int, stop: int) -> Measured:
@@ -199,6 +213,23 @@ class RecordedSample:
             for rows, stored in self._tiles(start, stop, columns) if channels else ():
                 values[:, rows] = combine_channels(stored, self.compensation.weights[np.ix_(columns, channels)])
         return self._signals.measure(values)
+
+    def markers_at(self, rows: Integers) -> NDArray[np.float32]:
+        columns, result = self._columns(self._markers), np.empty((len(rows), len(self.markers)), np.float32)
+        weights = self.compensation.weights[np.ix_(columns, self._markers)]
+        edges = np.unique(np.searchsorted(rows, np.arange(0, self.n_events + TILE_EVENTS, TILE_EVENTS)))
+        for part in starmap(slice, pairwise(edges)):
+            first, last = rows[part][[0, -1]].tolist()
+            stored = self.recording.read(first, last + 1, columns).take(rows[part] - first, axis=1)
+            result[part] = self.transform(combine_channels(stored, weights), self._markers).T
+        return result
+
+    def transform(self, values: NDArray[np.float32], channels: Sequence[int]) -> NDArray[np.float32]:
+        with np.errstate(over="ignore", invalid="ignore"):
+            for row, channel in zip(values, channels, strict=True):
+                if scale := self.scales.get(channel):
+                    row[:] = scale(row)
+        return values
 
     def _columns(self, channels: Sequence[int]) -> list[int]:
         """The stored columns that these channels, and the markers' margins, are read from."""
@@ -217,9 +248,3 @@ class RecordedSample:
         for first in range(start, stop, TILE_EVENTS):
             last = min(first + TILE_EVENTS, stop)
             yield slice(first - start, last - start), self.recording.read(first, last, columns)
-
-    def _transform(self, values: NDArray[np.float32], channels: Sequence[int]) -> NDArray[np.float32]:
-        for row, channel in zip(values, channels, strict=True):
-            if scale := self.scales.get(channel):
-                row[:] = scale(row)
-        return values

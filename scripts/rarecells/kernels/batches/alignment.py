@@ -14,6 +14,7 @@ from rarecells.arrays import Array, Floats, Mask
 from rarecells.kernels.batches.curves import Standard, rising
 from rarecells.kernels.batches.landmarks import MOST_EVENTS, Landmarks, thinned
 from rarecells.kernels.batches.layout import Design, Layout, Names
+from rarecells.kernels.cells.blocks import map_threads
 
 FEWEST_EVENTS = 200
 """A smaller sample is aligned with its batch, but has no say."""
@@ -33,7 +34,7 @@ def pooled(sketches: Sequence[Floats], is_chosen: Mask, most: int) -> Floats:
 
 
 def measure(standard: Standard, sketches: Sequence[Floats], deal: Deal) -> Floats:
-    return np.array(deal(lambda some: list(map(standard.moves, some)), sketches), np.float32)
+    return np.array(deal(lambda some: map_threads(standard.moves, some), sketches), np.float32)
 
 
 def reference_batch(sketches: Sequence[Floats], design: Design, seed: int) -> str:

@@ -4,12 +4,14 @@ A gain multiplies every cell's value, so it widens the negative cells too. Cells
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from rarecells.arrays import Array, Floats
 from rarecells.kernels.batches.alignment import FEWEST_EVENTS, Deal
 from rarecells.kernels.batches.landmarks import Landmarks, thinned
+from rarecells.kernels.cells.blocks import map_threads
 from rarecells.kernels.mixture.scaling import Scaling, marker_profiles
 
 SEARCH = np.log(4) * np.outer([1, 0.5, 0.3, 0.15, 0.08], np.linspace(-1, 1, 7))
@@ -62,4 +64,5 @@ def sample_gains(sketches: Sequence[Floats], scaling: Scaling, seed: int, deal: 
     if len(sketches) == 1 or sizes[typical] < FEWEST_EVENTS:
         return np.ones_like(scaling.gains)
     landmarks = Landmarks.of(thinned(sketches[typical]), seed)
-    return np.array(deal(lambda some: [gains_against(landmarks, values, scaling) for values in some], sketches))
+    gains = partial(gains_against, landmarks, scaling=scaling)
+    return np.array(deal(lambda some: map_threads(gains, some), sketches))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from rarecells.arrays import Array, Floats, Integers
-from rarecells.kernels.mixture.gaussians import diagonal
+from rarecells.kernels.mixture.gaussians import diagonal, separations_from
 from rarecells.kernels.mixture.passes import compiled
 from rarecells.kernels.mixture.shared_shape import ShapePrior
 
@@ -111,9 +111,8 @@ class Shapes:
         return np.asarray(np.tensordot(kinship, self.covariances, 1) + np.diag(CHANGE_SPREAD**2 * kinship @ changes))
 
     def separations(self, other: Self) -> Array:
-        """(shapes,): Mahalanobis distances to one other shape, under each pair's mean covariance."""
-        ways, covariances = self.means - other.means, (self.covariances + other.covariances) / 2
-        return np.sqrt((ways * np.linalg.solve(covariances, ways[..., None])[..., 0]).sum(axis=1))
+        """(shapes,), from one other shape."""
+        return separations_from(other.means, other.covariances, self.means, self.covariances)
 
     def judge(self, values: Floats) -> tuple[Floats, Integers]:
         """Each event's highest log density, but for a constant, and the shape that gives it."""

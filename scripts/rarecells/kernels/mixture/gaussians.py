@@ -1,10 +1,12 @@
 """Gaussians as rows of coefficients on an event's quadratic features: 1, x, and the upper triangle of xxᵀ."""
 
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 
 from rarecells.arrays import Array
+from rarecells.kernels.cells.blocks import ENTRIES_WORTH_A_THREAD, map_shares
 
 IMPOSSIBLE = -1e30
 """Stands for the log of zero, which a matrix product would turn into NaN."""
@@ -26,14 +28,27 @@ def diagonal(matrices: Array) -> Array:
     return np.diagonal(matrices, axis1=-2, axis2=-1)
 
 
+def in_parts(function: Callable[[Array], Array], matrices: Array) -> Array:
+    """A function of each matrix (..., D, D). A large stack is shared among threads, which rounds nothing otherwise."""
+    if matrices.ndim < 3 or matrices.size < ENTRIES_WORTH_A_THREAD:
+        return function(matrices)
+    return np.concatenate(map_shares(lambda start, stop: function(matrices[start:stop]), len(matrices), matrices.size))
+
+
 def log_determinant(matrices: Array) -> Array:
-    return 2 * np.log(diagonal(np.linalg.cholesky(matrices))).sum(axis=-1)
+    return 2 * np.log(diagonal(in_parts(np.linalg.cholesky, matrices))).sum(axis=-1)
 
 
 def inverse(matrices: Array) -> Array:
     """The inverses of symmetric matrices, symmetric to the last bit so that rounding cannot build up."""
-    result = np.linalg.inv(matrices)
+    result = in_parts(np.linalg.inv, matrices)
     return (result + result.swapaxes(-1, -2)) / 2
+
+
+def separations_from(mean: Array, covariance: Array, means: Array, covariances: Array) -> Array:
+    """(K,): Mahalanobis distances from one Gaussian to K others, under each pair's mean covariance."""
+    ways = mean - means
+    return np.sqrt((ways * np.linalg.solve((covariance + covariances) / 2, ways[..., None])[..., 0]).sum(axis=1))
 
 
 def log_peaks(precisions: Array, noise_variance: Array) -> Array:

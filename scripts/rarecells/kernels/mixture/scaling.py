@@ -64,6 +64,13 @@ class Scaling:
         standard /= self.scale.astype(np.float32)
         return standard.clip(-REACH, REACH, out=standard)
 
+    def evened(self, values: NDArray[Any], sample: int) -> NDArray[Any]:
+        """Transformed values (events, markers) of that sample, standardised, and without its batch and gains."""
+        standard, gains = self.apply(values), self.gains[sample]
+        if self.alignment:
+            self.alignment.remove(standard, sample)
+        return self.without_gain(standard, gains) if (gains != 1).any() else standard
+
     def undo(self, values: Array) -> Array:
         return widen_cofactors(values * self.scale + self.centre, 1 / self.softening)
 

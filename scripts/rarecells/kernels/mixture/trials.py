@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import betaln, multigammaln
 
 from rarecells.arrays import Array
+from rarecells.kernels.cells.blocks import map_threads
 from rarecells.kernels.mixture.gaussians import inverse, log_determinant, log_peaks, summed_features, to_coefficients
 from rarecells.kernels.mixture.shared_shape import ShapePrior, fit_gaussians, information_per_count
 from rarecells.kernels.mixture.tiles import Tiles, expected_sums
@@ -64,6 +65,12 @@ def complexity(sizes: Array, covariances: Array, prior: ShapePrior) -> Array:
     return fit - log_evidence(sizes, blurred - sizes[:, None, None] * np.diag(prior.noise_variance), prior)
 
 
+def seeded_sums(trial: Trial) -> tuple[Array, Array]:
+    """The two components' summed features (2, features) and squared weights (2,), as they start."""
+    sides = [(trial.values[side], trial.weights[side]) for side in (~trial.seed, trial.seed)]
+    return np.array([summed_features(*side) for side in sides]), np.array([weights @ weights for _, weights in sides])
+
+
 def run_trials(trials: Sequence[Trial], prior: ShapePrior) -> list[Verdict]:
     """A trial's verdict does not depend on which others run with it."""
     if not trials:
@@ -74,9 +81,7 @@ def run_trials(trials: Sequence[Trial], prior: ShapePrior) -> list[Verdict]:
         np.array([len(trial.weights) for trial in trials]),
     )
     is_fixed = np.array([trial.fixed is not None for trial in trials])
-    sides = [[(trial.values[side], trial.weights[side]) for side in (~trial.seed, trial.seed)] for trial in trials]
-    moments = np.array([[summed_features(*side) for side in pair] for pair in sides])
-    squared_weights = np.array([[weights @ weights for _, weights in pair] for pair in sides])
+    moments, squared_weights = map(np.array, zip(*map_threads(seeded_sums, trials), strict=True))
     fixed = np.array([np.zeros(moments.shape[2]) if trial.fixed is None else trial.fixed for trial in trials])
 
     def fit() -> tuple[Array, Array]:

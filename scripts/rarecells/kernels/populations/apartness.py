@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import betainc
 
 from rarecells.arrays import Array, Floats, Integers, Mask
+from rarecells.kernels.cells.blocks import map_threads
 from rarecells.kernels.mixture.shared_shape import ShapePrior
 from rarecells.kernels.populations.valleys import (
     BANDWIDTHS,
@@ -187,8 +188,12 @@ class Halves:
         """(populations,). NaN for one that is not tested, has too few events, or has no neighbour."""
         found = np.full(len(is_tested), np.nan)
         by_nearness = np.argsort(separations(*self.first.shapes[:2]), axis=1, kind="stable")
-        for population in np.flatnonzero(is_tested & self.is_seen).tolist() if self.is_seen.sum() > 1 else ():
+
+        def judge(population: int) -> float:
             nearest = by_nearness[population]
             neighbours = nearest[self.is_seen[nearest] & (nearest != population)]
-            found[population] = self.p_value(population, neighbours[:N_NEIGHBOURS])
+            return self.p_value(population, neighbours[:N_NEIGHBOURS])
+
+        tested = np.flatnonzero(is_tested & self.is_seen & (self.is_seen.sum() > 1))
+        found[tested] = map_threads(judge, tested.tolist())
         return found

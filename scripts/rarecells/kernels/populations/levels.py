@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rarecells.arrays import Array, Integers, Mask
+from rarecells.kernels.cells.blocks import map_threads
 from rarecells.kernels.populations.grouping import Groups
 from rarecells.kernels.populations.negatives import (
     FEWEST_FOR_AUTOFLUORESCENCE,
@@ -27,11 +28,14 @@ AUTOFLUORESCENT_SHARE = 0.75
 def robust_groups(values: Array, weights: Array, group_of: Integers, n_groups: int) -> Groups:
     """Medians for means, and variances from the quartiles. values: (events, markers). A group with no event has NaN."""
     quartiles = np.full((3, n_groups, values.shape[1]), np.nan)
-    for group in np.unique(group_of):
+
+    def measure(group: int) -> None:
         own = group_of == group
         quartiles[:, group] = np.quantile(
             values[own], [0.25, 0.5, 0.75], axis=0, weights=weights[own], method="inverted_cdf"
         )
+
+    map_threads(measure, np.unique(group_of).tolist())
     widths = (quartiles[2] - quartiles[0]) / 1.349
     return Groups(np.bincount(group_of, weights, n_groups), quartiles[1], widths**2 + 1e-6)
 

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from rarecells.arrays import Array, Floats, Integers
+from rarecells.kernels.mixture.gaussians import separations_from
 
 VALLEY_DEPTH = 0.7
 """A valley's density is under this share of the lower peak's."""
@@ -84,13 +85,8 @@ class Outlook:
 
 
 def separations(means: Array, covariances: Array) -> Array:
-    """(populations, populations): Mahalanobis distances under each pair's mean covariance."""
-    return np.array(
-        [
-            np.sqrt((ways * np.linalg.solve((covariance + covariances) / 2, ways[..., None])[..., 0]).sum(axis=1))
-            for ways, covariance in zip(means[:, None] - means, covariances, strict=True)
-        ]
-    )
+    """(populations, populations)"""
+    return np.array([separations_from(*own, means, covariances) for own in zip(means, covariances, strict=True)])
 
 
 def effective_counts(peak: Heights, valley: Heights) -> tuple[Array, Array]:

@@ -13,6 +13,7 @@ from rarecells.errors import InputError
 from rarecells.io.cytometry.panel.masses import isotopes
 from rarecells.io.cytometry.panel.previews import FEWEST_EVENTS_TO_JUDGE, Preview, pooled
 from rarecells.kernels.background import Background
+from rarecells.kernels.cells.blocks import map_threads
 from rarecells.options.events import TransformOptions
 
 logger = logging.getLogger(__name__)
@@ -42,9 +43,9 @@ def are_counts(values: NDArray[np.float32]) -> bool:
 
 def transformed_top(markers: Sequence[NDArray[np.float32]], backgrounds: Sequence[Background]) -> int | None:
     """The top of the scale that the markers were transformed to, or None if they are linear."""
-    top = max(np.quantile(values, 0.9995) for values in markers)
+    tops, *ends = np.array([np.quantile(values, [0.9995, 0.995, 0.999]) for values in markers]).T
     # Once transformed, the brightest cells spread little more than the background does.
-    tails = [np.ptp(np.quantile(x, [0.995, 0.999])) / own.width for x, own in zip(markers, backgrounds, strict=True)]
+    top, tails = tops.max(), np.ptp(ends, axis=0) / [own.width for own in backgrounds]
     if top < LARGEST_LOGARITHM:
         return None if all(map(are_counts, markers)) or min(tails) > LINEAR_TAIL else LARGEST_LOGARITHM
     # On a display axis the background also lies well above zero.
@@ -113,7 +114,7 @@ class Scales:
 def scale_conflict(previews: Sequence[Preview], markers: Sequence[str]) -> str:
     """Two samples that are on different scales, in words; empty if there are none."""
     judged = [each for each in previews if each.recording.n_events >= FEWEST_EVENTS_TO_JUDGE]
-    found = [(each.recording.path, Scales.of([each], markers)) for each in judged] if len(judged) > 1 else []
+    found = map_threads(lambda each: (each.recording.path, Scales.of([each], markers)), judged * (len(judged) > 1))
     # The narrowest and the widest of each kind stand for the rest.
     found.sort(key=lambda each: each[1].width)
     ends = [{scales.transformed_top: (path, scales) for path, scales in order} for order in (found[::-1], found)]
