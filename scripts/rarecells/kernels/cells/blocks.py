@@ -17,8 +17,14 @@ def n_threads() -> int:
     return int(os.environ.get("NUMBA_NUM_THREADS") or os.process_cpu_count() or 1)
 
 
-def map_threads[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    with ThreadPoolExecutor(n_threads()) as pool:
+def map_threads[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], most: int | None = None
+) -> list[Result]:
+    """most: a limit on the threads, where each needs much memory."""
+    items = list(items)
+    if (count := min(n_threads(), len(items), most or len(items))) <= 1:
+        return list(map(function, items))
+    with ThreadPoolExecutor(count) as pool:
         return list(pool.map(function, items))
 
 
