@@ -109,7 +109,7 @@ def few():
         print(f"{name}, {kind}: {rate([ours(kind, design, *run[:2]) for run in runs], runs, 1):.3f}", flush=True)
 
 
-def shuffles(folder, n_runs=100):
+def shuffles(folder, n_runs=40):
     settings = json.loads((folder / "dataset.json").read_text())
     result = flare.run(folder / "samples.tsv", **{key: settings[key] for key in ("markers", "transform", "compensate")})
     counts, totals = count_table(result.assignment, result.naming, result.design)

@@ -19,6 +19,7 @@ from rarecells.kernels.populations.levels import NEGATIVE, POSITIVE
 MARGIN_SHARE = 0.2
 TIME_BINS = 40
 BURST_BINS = 6
+NEARLY_ALL = 0.95
 BURST_SHARE = 0.6
 BURST_P_VALUE = 1e-6
 PAIR_GROWTH = np.log([1.25, 1.15])
@@ -148,10 +149,17 @@ def supporting_samples(counts: Integers) -> Integers:
     return (counts >= least_support(counts)).sum(axis=0)
 
 
+def is_of_one_sample(counts: Integers, totals: Integers) -> Mask:
+    """(populations,). A sample that is merely the largest by far does not hold nearly all of the shares too."""
+    shares = counts / np.maximum(totals, 1)[:, None]
+    has_nearly_all = (counts > NEARLY_ALL * counts.sum(axis=0)) & (shares > NEARLY_ALL * shares.sum(axis=0))
+    return np.asarray(((supporting_samples(counts) == 1) | has_nearly_all.any(axis=0)) & ((totals > 0).sum() > 1))
+
+
 def flag_texts(
-    counts: Integers, n_samples: int, symptoms: Sequence[Symptoms], levels: Integers, others: Mapping[str, Mask]
+    counts: Integers, gated: Integers, symptoms: Sequence[Symptoms], levels: Integers, others: Mapping[str, Mask]
 ) -> list[str]:
-    """counts: (samples, populations). n_samples: those with gated events. levels: (populations, markers).
+    """counts: (samples, populations). gated: each sample's events. levels: (populations, markers).
 
     others: the flags that are not read from the channels, `new` among them.
     """
@@ -166,7 +174,7 @@ def flag_texts(
     flags = {
         "margin": share("margin") >= MARGIN_SHARE,
         "time-burst": share("burst") >= BURST_SHARE,
-        "one-sample": (supporting_samples(counts) == 1) & (n_samples > 1) & ~others["new"],
+        "one-sample": is_of_one_sample(counts, gated) & ~others["new"],
         "doublet-like": (share("wide") > 0.5)
         | sums_of_two(levels == POSITIVE, levels == NEGATIVE, totals, sizes, PAIR_GROWTH),
         "debris-like": share("small") > 0.5,

@@ -173,7 +173,7 @@ def tabulate(
             "n_samples": supporting_samples(pooled),
             "flags": flag_texts(
                 pooled,
-                (pooled_totals > 0).sum(),
+                pooled_totals.to_numpy(),
                 list(compress(symptoms, is_pooled)),
                 levels.levels,
                 {

@@ -23,7 +23,6 @@ from rarecells.report.page import Check
 
 LEAST_NAMED = 0.2
 """A detector is named if it saturates at least this share as often as the worst one."""
-NEARLY_ALL = 0.95
 
 
 def saturations(level: ResultData, sample: Sample, chosen: Mask) -> Counter[str]:
@@ -92,13 +91,10 @@ class Checker:
         parts = (saturations(self.level, each, self.level.codes(each.name) == row) for each in self.stained)
         return detector_words(sum(parts, Counter()))
 
-    def richest_sample(self, population: str) -> tuple[str, bool]:
-        """In words, and whether the others have so little of it that they are no support."""
+    def richest_sample(self, population: str) -> str:
         abundance = self.level.tables["abundance"]
-        own = abundance[abundance["population"] == population].set_index("sample").loc[self.design.index]
-        name, shares = own["n_events"].idxmax(), own[["n_events", "fraction"]] / own[["n_events", "fraction"]].sum()
-        is_alone = len(own) > 1 and self.design["role"][name] != "test" and shares.loc[name].min() >= NEARLY_ALL
-        return f"{name} has {wording.percent(shares['n_events'][name])} of it", bool(is_alone)
+        own = abundance[abundance["population"] == population].set_index("sample")["n_events"][self.design.index]
+        return f"{own.idxmax()} has {wording.percent(own.max() / own.sum())} of it"
 
     def checks(self, row: Mapping[Any, Any]) -> list[Check]:
         """row: of populations.tsv. Being new is evidence, and no check. Only a change can be confounded."""
@@ -107,10 +103,7 @@ class Checker:
         reasons = [self.confounded.get(key_of(each)) for each in own.to_dict("records")]
         measured = {"confounded": "; ".join(filter(None, reasons))}
         measured["margin"] = self.detectors(row["population"]) if "margin" in flags else ""
-        richest, is_alone = self.richest_sample(row["population"])
-        if is_alone or "one-sample" in flags:
-            flags.append("one-sample")
-            measured["one-sample"] = richest
+        measured["one-sample"] = self.richest_sample(row["population"]) if "one-sample" in flags else ""
         untested = self.untested + ["confounded"] * (None in reasons)
         irrelevant = ["confounded"] * (not reasons) + ["one-sample"] * ("new" in row["evidence"])
         return checks_of("flare", flags + ["confounded"] * any(reasons), measured, untested, irrelevant)
