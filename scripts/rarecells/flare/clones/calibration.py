@@ -50,8 +50,8 @@ def calibrate(model: Model, samples: Sequence[Sample], seed: int, ranks: Ranks =
         for donor in left_out.tolist():
             others = controls.without(donor)
             scan = Scan(shard.of_sample(donor), shifts[[donor]], cache(partial(others.normal, prior)))
-            [found] = scan.candidates(others, prior, 0, seed)
-            scores.append(max((each.score for each in found if each.is_clone), default=0))
+            [found] = scan.searches(lambda search: search.candidates(0), others, prior, seed)
+            scores.append(max((each.score for each in found or () if each.is_clone), default=0))
             logger.info("Against the other controls, %s scores %.1f", samples[donor].name, scores[-1])
         logger.info("By %d controls, a clone must score over %.1f", len(scores), threshold(np.array(scores)))
     calibration = Calibration(np.array(scores, float), ranks.sum(labelled.counts()), totals)

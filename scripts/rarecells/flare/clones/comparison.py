@@ -47,6 +47,12 @@ class Comparison:
         return np.flatnonzero(self.parts[:, : self.first_clone].any(axis=1))
 
     @cached_property
+    def is_candidate(self) -> Mask:
+        """(named populations,): made of nothing but finds that did not pass the threshold."""
+        is_sure = np.append(np.ones(self.first_clone, bool), ~self.evidence.is_candidate)
+        return np.asarray(~self.parts[:, is_sure].any(axis=1))
+
+    @cached_property
     def controls(self) -> tuple[Array, Integers]:
         """Their counts (controls, normal populations) and totals."""
         counts = np.reshape(self.evidence.control_counts, (-1, self.first_clone))
@@ -89,5 +95,6 @@ def new_populations(assignment: Assignment, naming: Naming) -> Mask:
     """(named populations,): those that are of a kind that the model was not trained on."""
     is_new = ~membership(naming.merged_into)[:, : assignment.model.n_trained].any(axis=1)
     if assignment.evidence and is_new.any():
-        is_new[[*Comparison(assignment, assignment.evidence, naming).grown]] = False
+        comparison = Comparison(assignment, assignment.evidence, naming)
+        is_new[[*comparison.grown]] = is_new[comparison.is_candidate] = False
     return np.asarray(is_new)

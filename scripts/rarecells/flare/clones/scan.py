@@ -10,7 +10,7 @@ from scipy.special import expit
 from rarecells.arrays import Array, Floats, Integers, Shorts
 from rarecells.flare.fit.shard import Shard
 from rarecells.kernels.clones.controls import MEMBER_ODDS, Controls, least_ratio
-from rarecells.kernels.clones.search import SEED_EVENTS, Candidate, Search
+from rarecells.kernels.clones.search import SEED_EVENTS, Search
 from rarecells.kernels.clones.shapes import Shapes
 from rarecells.kernels.mixture.shared_shape import ShapePrior
 
@@ -43,21 +43,20 @@ class Scan:
         chances = np.where(is_odd, 1, SEARCHED_EVENTS / max(histogram[~is_odd].sum(), 1))
         return chances.astype(np.float32)[bins]
 
-    def candidates(
-        self, controls: Controls | None, prior: ShapePrior, least_score: float, seed: int
-    ) -> list[list[Candidate]]:
-        """For each sample. controls: those that `normal` was fitted to."""
+    def searches[T](
+        self, task: Callable[[Search], T], controls: Controls | None, prior: ShapePrior, seed: int
+    ) -> list[T | None]:
+        """What `task` gives for each sample that has events enough. controls: those that `normal` was fitted to."""
         chances = np.concatenate([self.chances(each) for each in self.densities])
         # A clone that saturates a detector is a clone all the same.
         tiles = self.shard.with_saturated().subset(chances, seed, SEARCH_STREAM).tiles
         edges = np.searchsorted(tiles.groups, np.arange(len(self.shifts) + 1))
 
-        def search(sample: int) -> list[Candidate]:
+        def search(sample: int) -> T | None:
             if len(rows := np.arange(edges[sample], edges[sample + 1])) < SEED_EVENTS:
-                return []
+                return None
             values, weights = (tiles.values[rows] - self.shifts[sample]).astype(np.float32), tiles.weights[rows]
-            found = Search(values, weights.astype(float), self.normal(), controls, prior)
-            return found.candidates(least_score)
+            return task(Search(values, weights.astype(float), self.normal(), controls, prior))
 
         return self.shard.ranks.deal(lambda samples: list(map(search, samples)), range(len(self.shifts)))
 

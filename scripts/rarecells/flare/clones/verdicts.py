@@ -14,14 +14,17 @@ from rarecells.flare.clones.comparison import ALIKE, LEAST_EXPANSION, Comparison
 from rarecells.flare.populations.labels import Assignment
 from rarecells.flare.populations.naming import Naming
 from rarecells.kernels.clones.controls import error_rate, threshold
+from rarecells.kernels.clones.limits import DETECTED_EVENTS
 from rarecells.kernels.populations.grouping import SEPARATION, membership
+from rarecells.kernels.populations.peaks import RARE_SHARE
 
-DETECTED_EVENTS, QUANTIFIED_EVENTS = 20, 50
+QUANTIFIED_EVENTS = 50
 """The clinical convention for residual disease by flow cytometry."""
 FOLLOWED_EVENTS = 3
 BLANK_P_VALUE = 0.01
 ONE_KIND_SHARE = 0.95
 """A sample with more of one kind of cell has too few others to tell a change in those cells from one in staining."""
+HIGH_ERROR_RATE = 0.2
 MOST_OVER_CONTROLS = 10
 """A sample with this many times the events of all controls shows normal cells that are too rare for them."""
 COLUMNS = {
@@ -43,6 +46,7 @@ UNCALIBRATED = "uncalibrated: train the model again, on two or more controls"
 TRAINED_ON = "not tested: the model was trained on this file"
 NO_SEARCH = "not tested: `max_rounds` is 0"
 TOO_FEW = "not tested: too few events"
+ONE_CONTROL = "undecided: a group of its events would be new, but one control scores more, so check the controls"
 SHARED_DONORS = "some controls are from one subject, so the error rate is not known"
 
 
@@ -111,6 +115,7 @@ class Verdicts(Comparison):
                     | self.counted(row, counts, total, shares)
                     | self.phenotype(row, counts)
                     | self.limits(min(fewest, counts[row]) if is_detected else fewest, total)
+                    | ({"detected": None, "kind": "candidate"} if self.is_candidate[row] else {})
                     | (self.as_expanded(row, self.grown[row], counts, total) if row in self.grown else {})
                 )
 
@@ -118,7 +123,7 @@ class Verdicts(Comparison):
         controls, totals = self.controls
         folds = expansions(counts[self.normal], total, controls, totals)
         for place in np.flatnonzero((folds > self.least_expansion) & (counts[self.normal] >= DETECTED_EVENTS)):
-            yield self.as_expanded(self.normal[place], place, counts, total)
+            yield self.as_expanded(self.normal[place], int(place), counts, total)
 
     def is_of_one_kind(self, counts: Array) -> bool:
         """Whether it is nearly all one normal population or continuum, as no control is."""
@@ -128,11 +133,23 @@ class Verdicts(Comparison):
         rest = 1 - counts[self.normal] @ is_main / max(counts.sum(), 1)
         return bool(rest < min(1 - ONE_KIND_SHARE, others.min() / LEAST_EXPANSION))
 
+    def of_calibration(self, sample: int, total: int, kinds: set[str]) -> Iterator[str]:
+        """Where the controls are too few, or too unlike each other, for the verdict. kinds: of the sample's rows."""
+        n_controls = len(self.evidence.control_scores)
+        if "candidate" in kinds:
+            yield ONE_CONTROL
+        elif score := self.evidence.hidden_scores[sample]:
+            yield f"a group of its events scores {score:.1f}, but a control scores more, so check the controls"
+        if "new" not in kinds and self.evidence.least_events[sample] > RARE_SHARE * total:
+            yield f"its limit of detection is over {RARE_SHARE:.0%}, so a rare clone would probably be missed"
+        if self.has_shared_donors:
+            yield SHARED_DONORS
+        elif "new" in kinds and error_rate(n_controls) >= HIGH_ERROR_RATE:
+            yield f"with only {n_controls} controls, up to one normal donor in {n_controls + 1} gets a detection too"
+
     def cautions(self, sample: int, counts: Array, total: int) -> Iterator[str]:
         """What the verdict passes over, or does not hold for."""
         (controls, totals), outliers = self.controls, total - counts.sum(keepdims=True)
-        if score := self.evidence.hidden_scores[sample]:
-            yield f"a group of its events scores {score:.1f}, but a control scores more, so check the controls"
         if markers := self.evidence.moved_markers[sample]:
             yield f"common cells have moved on {', '.join(markers)}, by staining or because a clone has replaced them"
         if self.is_of_one_kind(counts):
@@ -147,8 +164,6 @@ class Verdicts(Comparison):
                 yield f"no marker tells {self.naming.names[row]} from normal cells, so its limits do not hold"
         if total > MOST_OVER_CONTROLS * totals.sum():
             yield "it has far more events than all controls together, so rare normal cells can pass for new"
-        if self.has_shared_donors:
-            yield SHARED_DONORS
 
     def rows(self) -> Iterator[dict[str, Any]]:
         names, is_test = self.design.index, self.design["role"].to_numpy() == "test"
@@ -166,16 +181,18 @@ class Verdicts(Comparison):
                 yield blank | {"note": next(note for note, holds in bars.items() if holds)}
                 continue
             blank |= {"detected": False, "fraction": 0, "threshold": threshold(scores)}
-            blank |= self.limits(max(DETECTED_EVENTS, self.evidence.least_share * total), total)
+            blank |= self.limits(max(DETECTED_EVENTS, self.evidence.least_events[sample]), total)
             found = [*self.clones(sample, counts, total)]
             if all(each["kind"] == "expanded" for each in found):
                 found.insert(0, {})
             trust: dict[str, Any] = {"detected": None, "note": UNCALIBRATED}
             if len(scores):
                 found += self.expanded(counts, total)
+                kinds = {each["kind"] for each in found if each}
+                notes = [*self.of_calibration(sample, total, kinds), *self.cautions(sample, counts, total)]
                 trust = {
                     "error_rate": None if self.has_shared_donors else error_rate(len(scores)),
-                    "note": "; ".join(self.cautions(sample, counts, total)) or None,
+                    "note": "; ".join(notes) or None,
                 }
             yield from (blank | each | trust for each in found)
 

@@ -14,9 +14,9 @@ from rarecells.flare.fit.refine import refine
 from rarecells.flare.fit.shard import Shard
 from rarecells.flare.populations.labels import Labels, labels_of
 from rarecells.flare.populations.model import Model, population_names
-from rarecells.kernels.clones.controls import UNCALIBRATED_SCORE, Calibration, Clones, threshold
-from rarecells.kernels.clones.limits import least_share
-from rarecells.kernels.clones.search import MOVED_REACH, REACH
+from rarecells.kernels.clones.controls import UNCALIBRATED_SCORE, Calibration, Clones, candidate_threshold, threshold
+from rarecells.kernels.clones.limits import least_events
+from rarecells.kernels.clones.search import MOVED_REACH, REACH, Candidate, Search
 from rarecells.kernels.clones.shapes import Shapes
 from rarecells.kernels.mixture.gaussians import diagonal
 from rarecells.kernels.mixture.shared_shape import Mixture, smoothed_counts
@@ -40,8 +40,8 @@ class Watch:
     hidden_scores: dict[int, float] = field(default_factory=dict)
     moved_markers: dict[int, list[str]] = field(default_factory=dict)
     n_aggregates: Counter[int] = field(default_factory=Counter)
+    least_events: dict[int, int] = field(default_factory=dict)
     """By sample, as in `Evidence`."""
-    least_share: float = 0.0
 
     @cached_property
     def followed(self) -> dict[str, Shapes]:
@@ -75,18 +75,22 @@ class Watch:
     def search(self, scan: Scan, samples: list[int], seed: int) -> None:
         """samples: the place of each of the scan's in the analysis. What several of them have is one clone."""
         model, least = self.model, threshold(self.calibration.scores)
-        self.least_share = least_share(self.normal, least, np.random.default_rng(seed))
-        by_sample = scan.candidates(model.controls, model.prior, min(least, UNCALIBRATED_SCORE), seed)
-        candidates = [(each, sample) for sample, own in zip(samples, by_sample, strict=True) for each in own]
+
+        def task(search: Search) -> tuple[list[Candidate], int]:
+            limit = least_events(search, least, np.random.default_rng(seed))
+            return search.candidates(min(least, UNCALIBRATED_SCORE)), limit
+
+        candidates = []
+        for sample, outcome in zip(samples, scan.searches(task, model.controls, model.prior, seed), strict=True):
+            own, self.least_events[sample] = outcome or ([], 0)
+            candidates += [(each, sample) for each in own]
+        doubtful, held_back = candidate_threshold(self.calibration.scores), list[str]()
         for (score, shapes, has_moved, n_aggregates), sample in sorted(candidates, key=lambda each: -each[0].score):
             if has_moved:
                 self.moved_markers.setdefault(sample, []).append(self.moved_marker(shapes))
                 continue
             if n_aggregates:
                 self.n_aggregates[sample] += n_aggregates
-                continue
-            if score <= least:
-                self.hidden_scores.setdefault(sample, score)
                 continue
             # Between samples a clone moves further: no normal cells show how its own markers were stained.
             reach = {name: REACH if (sample, name) in self.scores else MOVED_REACH for name in self.found}
@@ -95,14 +99,19 @@ class Watch:
                 for name, own in self.clones.items()
                 if own.separations(shapes.largest).min() < reach.get(name, REACH)
             )
-            if (name := next(same, None)) is None:
+            name = next(same, None)
+            if score <= least and (score <= doubtful or name not in (None, *held_back)):
+                self.hidden_scores.setdefault(sample, score)
+                continue
+            if name is None:
                 name = population_names("N", as_group(shapes), first=len(self.clones) + 1)[0]
                 self.found[name] = shapes
+                held_back += [name] * (score <= least)
             elif name in self.found:
                 self.found[name] = Shapes.joined([self.found[name], shapes]).normalised()
             self.scores.setdefault((sample, name), score)
-        if self.found:
-            logger.info("New in the test samples: %s", ", ".join(self.found))
+        if new := [name for name in self.found if name not in held_back]:
+            logger.info("New in the test samples: %s", ", ".join(new))
 
     def partition(self, sizes: Array) -> Partition:
         """The model's, and then a population for each clone. sizes: of the clones' shapes."""
@@ -154,7 +163,7 @@ class Watch:
             [self.hidden_scores.get(sample, 0.0) for sample in samples],
             [list(dict.fromkeys(self.moved_markers.get(sample, ()))) for sample in samples],
             [self.n_aggregates[sample] for sample in samples],
-            self.least_share,
+            [self.least_events.get(sample, 0) for sample in samples],
             len(self.followed),
             {name: values.tolist() for name, values in vars(Clones.of(clones)).items()} if clones else {},
             [shares_in_controls(each, controls, self.normal).tolist() if controls else [] for each in clones.values()],

@@ -14,6 +14,7 @@ from rarecells.detection import rerun_sizes, trial_rows
 from rarecells.errors import InputError
 from rarecells.flare import training
 from rarecells.flare.assigning import assign
+from rarecells.flare.clones.comparison import new_populations
 from rarecells.flare.populations.naming import Naming
 from rarecells.flare.populations.tables import tabulate
 from rarecells.flare.results.data import ResultData
@@ -144,7 +145,7 @@ def detection_trials(
             found = assign(model, samples, seed, design=design)
             codes = np.concatenate([labels["population"] for labels in found.labels])
             if len(tested):
-                is_found = np.arange(len(found.model.populations)) >= model.n_trained
+                is_found = new_populations(found, Naming.of(found.model, {}))
             else:
                 naming, options = Naming.of(found.model, {}), TableOptions(rare_fraction=rare_fraction)
                 is_found = tabulate(found, samples, sheet, naming, options)["populations"]["finding"].to_numpy()

@@ -67,6 +67,11 @@ def threshold(scores: Array, least: float = LEAST_SCORE) -> float:
     return max(least, float(np.sort(scores)[-1 - (len(scores) >= CONTROLS_FOR_EXCEPTION)]))
 
 
+def candidate_threshold(scores: Array) -> float:
+    """A striking group that scores between this and the `threshold` is held back by one control alone."""
+    return max(UNCALIBRATED_SCORE, float(scores[scores < threshold(scores)].max(initial=0)))
+
+
 def error_rate(n_controls: int) -> float:
     """The chance that one more donor like the controls exceeds their threshold: any rank among them is as likely."""
     return (1 + (n_controls >= CONTROLS_FOR_EXCEPTION)) / (n_controls + 1)
