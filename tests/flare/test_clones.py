@@ -10,7 +10,7 @@ from rarecells import flare
 from rarecells.flare.report.detections import detection_headline
 from rarecells.flare.results.planting import detection_trials, plant
 from rarecells.kernels.clones.controls import error_rate, least_ratio, threshold
-from rarecells.kernels.clones.limits import least_share
+from rarecells.kernels.clones.limits import least_events
 from rarecells.kernels.clones.search import Search
 from rarecells.kernels.clones.shapes import Shapes
 from rarecells.kernels.mixture.shared_shape import ShapePrior
@@ -41,6 +41,7 @@ def test_each_test_sample_gets_its_verdict(result):
     assert (ill["gained"], ill["lost"]) == ("PD1", "CD3") and ill["fraction_of_parent"] == pytest.approx(
         60 / 2060, 0.01
     )
+    assert "with only 3 controls, up to one normal donor in 4" in ill["note"] and pd.isna(well["note"])
     assert set(result.events("ill")["population"][-60:]) == {ill["population"]}
     assert pd.isna(well["population"]) and well["limit_of_detection"] == 20 / 3000
     assert grown["kind"] == "expanded" and grown["n_events"] == pytest.approx(2000, abs=5)
@@ -69,10 +70,24 @@ def test_what_controls_have_of_their_own_raises_the_threshold(result):
     assert list(model.calibration.scores > 10) == [False, False, True] and result.model.calibration.scores.max() < 3
 
 
-def test_a_clone_that_an_odd_control_hides_is_noted(result):
+def test_a_clone_that_one_control_holds_back_is_a_candidate_and_can_be_followed(result):
     model = replace(result.model, calibration=replace(result.model.calibration, scores=np.array([0, 0, 50.0])))
+    first = flare.run({"ill": donor(3, 60), "well": donor(4)}, model=model)
+    ill, well = first.tables["detections"].itertuples()
+    assert ill.detected is pd.NA and (ill.kind, ill.n_events, ill.gained, ill.lost) == ("candidate", 60, "PD1", "CD3")
+    assert ill.note.startswith("undecided") and not first.tables["populations"]["flags"].str.contains("new").any()
+    assert not well.detected and well.limit_of_detection == 1 and "would probably be missed" in well.note
+    assert first.follow_up().followed is None
+    later = flare.run({"later": donor(6, 6)}, model=first.named({ill.population: "lymphoma"}).follow_up())
+    assert later.tables["detections"][["detected", "n_events"]].to_numpy().tolist() == [[True, 6]]
+
+
+def test_a_clone_that_odd_controls_hide_is_noted(result):
+    model = replace(result.model, calibration=replace(result.model.calibration, scores=np.array([0, 49, 50.0])))
     table = flare.run({"ill": donor(3, 60), "well": donor(4)}, model=model).tables["detections"]
-    assert not table["detected"].any() and "a control scores more" in table["note"][0] and pd.isna(table["note"][1])
+    assert (
+        not table["detected"].any() and "a control scores more" in table["note"][0] and "scores" not in table["note"][1]
+    )
     assert "60 events fit no population" in table["note"][0]
     assert detection_headline(table[:1]) == "No abnormal population is detected in ill, but it needs a closer look. "
 
@@ -105,12 +120,19 @@ def test_a_clone_of_few_events_takes_the_form_of_its_normal_cells():
 
 def test_the_limit_of_detection_is_where_the_search_begins_to_find_clones():
     rng, prior = np.random.default_rng(0), ShapePrior(np.ones(5), np.zeros(5), -10)
-    normal = Shapes(np.zeros((1, 5)), np.eye(5)[None], np.ones(1))
-    share = least_share(normal, 5, rng)
-    for fold, n_found in ((1 / 3, 0), (3, 1)):
-        values = rng.standard_normal((5000, 5), np.float32)
-        values[: round(5000 * share * fold), :2] += 5
-        assert len(Search(values, np.ones(5000), normal, None, prior).candidates(5)) == n_found
+    normal = Shapes(np.array([[0.0] * 5, [7.0] * 5]), np.stack([np.eye(5)] * 2), np.full(2, 0.5))
+    values = rng.standard_normal((20_000, 5), np.float32)
+    values[10_000:] += 7
+    search = Search(values, np.ones(20_000), normal, None, prior)
+    size = least_events(search, 9, rng)
+    assert least_events(search, 1, rng) < size < least_events(search, 50, rng) == 20_000
+    for n_events, n_found in ((size // 4, 0), (size, 1)):
+        planted = values.copy()
+        planted[:n_events, 0], planted[:n_events, 1] = (
+            values[-n_events:, 0],
+            np.sort(values[:, 1])[-400:][rng.integers(400, size=n_events)],
+        )
+        assert len(replace(search, values=planted).candidates(9)) == n_found
 
 
 def test_rare_normal_cells_that_have_become_common_have_lost_no_marker():

@@ -50,14 +50,17 @@ class MovedSample:
         return block
 
 
-def aberration(groups: Groups, host: int, distance: float, must_lose: bool, rng: np.random.Generator) -> dict[int, int]:
+def aberration(
+    groups: Groups, host: int, distance: float, clearance: float, must_lose: bool, rng: np.random.Generator
+) -> dict[int, int]:
     """For up to two markers, the population whose values the host's cells take.
 
-    Changes of about `distance` are preferred, and those that make the cells of another population are avoided, since
-    no method could find them.
+    Changes of about `distance` are preferred. The cells should end up `clearance` from every population on some
+    marker, since no method could find those that have become another normal kind.
     """
     apart = groups.separations()[:, host]
     sizes = np.abs(apart) * (groups.sizes >= SOURCE_EVENTS)[:, None]
+    tried = []
     for _ in range(PLACES_TRIED):
         sources: dict[int, int] = {}
         moved, left = groups.select(np.append(host, np.arange(len(groups)))), sizes.copy()
@@ -69,13 +72,19 @@ def aberration(groups: Groups, host: int, distance: float, must_lose: bool, rng:
                 sources[marker], left[:, marker] = source, 0
                 way = groups.means[source, marker] - groups.means[host, marker]
                 moved.means[0, marker] += way * min(1, distance / sizes[source, marker])
-        if np.abs(moved.separations()[0, 1:]).max(axis=1).min() >= SEPARATION:
+        tried.append((np.abs(moved.separations()[0, 1:]).max(axis=1).min(), sources))
+        if tried[-1][0] >= clearance:
             break
-    return sources
+    return max(tried, key=lambda each: each[0])[1]
 
 
 def plant(
-    samples: Sequence[Sample], codes: Shorts, sizes: Sequence[int], distance: float, rng: np.random.Generator
+    samples: Sequence[Sample],
+    codes: Shorts,
+    sizes: Sequence[int],
+    distance: float,
+    rng: np.random.Generator,
+    clearance: float = SEPARATION,
 ) -> tuple[list[Sample], list[NDArray[np.intp]]]:
     """For each size, random events of one population gain or lose markers: they take other cells' real values.
 
@@ -103,7 +112,7 @@ def plant(
         host = rng.choice(len(members), p=weights / weights.sum())
         (rows, members[host]), room[host] = np.split(members[host], [size]), room[host] - size
         own, shift = values[np.searchsorted(drawn, rows)], np.zeros((size, values.shape[1]))
-        for marker, source in aberration(groups, host, distance, rng.random() < LOSS_SHARE, rng).items():
+        for marker, source in aberration(groups, host, distance, clearance, rng.random() < LOSS_SHARE, rng).items():
             way = groups.means[source, marker] - groups.means[host, marker]
             excess = max(1 - distance / abs(groups.separations()[source, host, marker]), 0)
             shift[:, marker] = rng.choice(values[population == source, marker], size) - excess * way - own[:, marker]
@@ -138,7 +147,9 @@ def detection_trials(
     for distance in dict.fromkeys(planting.distinctness):
         for sizes in rerun_sizes(planting.sizes, int(result.assignment.gated_counts()[places].sum()), rare_fraction):
             logger.debug("Planting populations at a distance of %g", distance)
-            samples, planted = plant(own, populations, sizes, distance, rng)
+            # A clone must also stand further from normal cells than donors do from each other.
+            clearance = max(SEPARATION, LEAST_OF_DISTANCE * distance) if len(tested) else SEPARATION
+            samples, planted = plant(own, populations, sizes, distance, rng, clearance)
             model = result.trained
             if not (len(tested) or result.is_model_stored):
                 model = training.train(samples, model.options, seed, design=design)
