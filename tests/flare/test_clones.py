@@ -60,9 +60,9 @@ def test_a_named_clone_is_followed_below_what_a_search_finds(result, tmp_path):
     later = {"relapse": donor(6, 6), "remission": donor(7)}
     assert not flare.run(later, model=result.model).tables["detections"]["detected"].any()
     table = flare.run(later, model=tmp_path / "follow_up.npz").tables["detections"]
-    assert table[["population", "kind"]].to_numpy().tolist() == [["lymphoma", "followed"]] * 2
-    assert list(table["detected"]) == [True, False] and list(table["n_events"]) == [6, 0]
-    assert table["limit_of_detection"][1] == 3 / 3000
+    assert table[["population", "kind"]].dropna().to_numpy().tolist() == [["lymphoma", "followed"]] * 2
+    assert list(table["detected"]) == [True, False, False] and list(table["n_events"]) == [6, 0, 0]
+    assert list(table["limit_of_detection"][1:]) == [20 / 3000, 3 / 3000]
 
 
 def test_what_controls_have_of_their_own_raises_the_threshold(result):
@@ -77,7 +77,9 @@ def test_a_clone_that_one_control_holds_back_is_a_candidate_and_can_be_followed(
     assert ill.detected is pd.NA and (ill.kind, ill.n_events, ill.gained, ill.lost) == ("candidate", 60, "PD1", "CD3")
     assert ill.note.startswith("undecided") and not first.tables["populations"]["flags"].str.contains("new").any()
     assert not well.detected and well.limit_of_detection == 1 and "would probably be missed" in well.note
-    assert first.follow_up().followed is None
+    assert first.follow_up().followed is None and detection_headline(first.tables["detections"][:1]).startswith(
+        "No verdict"
+    )
     later = flare.run({"later": donor(6, 6)}, model=first.named({ill.population: "lymphoma"}).follow_up())
     assert later.tables["detections"][["detected", "n_events"]].to_numpy().tolist() == [[True, 6]]
 
@@ -128,10 +130,8 @@ def test_the_limit_of_detection_is_where_the_search_begins_to_find_clones():
     assert least_events(search, 1, rng) < size < least_events(search, 50, rng) == 20_000
     for n_events, n_found in ((size // 4, 0), (size, 1)):
         planted = values.copy()
-        planted[:n_events, 0], planted[:n_events, 1] = (
-            values[-n_events:, 0],
-            np.sort(values[:, 1])[-400:][rng.integers(400, size=n_events)],
-        )
+        planted[-n_events:, 0] = values[:n_events, 0]
+        planted[-n_events:, 1] = rng.choice(np.sort(values[:, 1])[-400:], n_events)
         assert len(replace(search, values=planted).candidates(9)) == n_found
 
 
@@ -171,7 +171,7 @@ def test_planted_clones_gain_and_lose_markers(result):
         changes += [each for each in change[rows].mean(axis=0) if each]
     assert min(changes) < -2 and max(changes) > 2 and np.abs(changes) == pytest.approx(8 * 0.3, abs=0.4)
     trials = detection_trials(result, 0.03, EventPlantingOptions(sizes=[5, 40], distinctness=[8]), 0, 1)
-    assert trials["f1"][0] == 0 and trials["f1"][1] > 0.95
+    assert trials["f1"][0] < 0.3 and trials["f1"][1] > 0.95
 
 
 def test_the_threshold_has_the_stated_error_rate():

@@ -108,7 +108,7 @@ class Verdicts(Comparison):
             # One event among all the controls' is the least background that they can rule out.
             blank = max(shares.max(initial=0), 1 / max(sum(evidence.control_totals), total))
             fewest = max(beyond_blank(blank * total), 0 if is_followed else DETECTED_EVENTS)
-            is_detected = counts[row] >= fewest or (score > 0 and counts[row] > 0)
+            is_detected = bool(counts[row] >= fewest or (score > 0 and counts[row] > 0))
             if is_detected or is_followed:
                 yield (
                     {"detected": is_detected, "kind": "followed" if is_followed else "new", "score": score or None}
@@ -183,7 +183,7 @@ class Verdicts(Comparison):
             blank |= {"detected": False, "fraction": 0, "threshold": threshold(scores)}
             blank |= self.limits(max(DETECTED_EVENTS, self.evidence.least_events[sample]), total)
             found = [*self.clones(sample, counts, total)]
-            if all(each["kind"] == "expanded" for each in found):
+            if all(each["detected"] is False for each in found):
                 found.insert(0, {})
             trust: dict[str, Any] = {"detected": None, "note": UNCALIBRATED}
             if len(scores):

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from rarecells.arrays import Array, Integers
 from rarecells.errors import InputError
+from rarecells.flare.clones.comparison import new_populations
 from rarecells.flare.fit.refine import refine
 from rarecells.flare.fit.search import find_components
 from rarecells.flare.fit.shard import Shard
@@ -105,10 +106,10 @@ def with_new_last(partition: Partition, labels: Sequence[Labels], parent: Assign
 
     That is how a model tells them. Also returns the number of the others.
     """
-    votes = np.zeros(len(partition))
+    votes, is_new = np.zeros(len(partition)), np.append(new_populations(parent, Naming.of(parent.model, {})), False)
     for own, before in zip(labels, parent.labels, strict=True):
         rows = np.flatnonzero(own["population"] != UNASSIGNED)
-        was_new = before["population"][rows] >= parent.model.n_trained
+        was_new = is_new[before["population"][rows]]
         votes += np.bincount(own["population"][rows], np.where(was_new, 1, -1), len(partition))
     order = np.argsort(votes > 0, kind="stable")
     number = np.append(np.argsort(order), UNASSIGNED)
