@@ -75,7 +75,9 @@ def test_a_clone_that_one_control_holds_back_is_a_candidate_and_can_be_followed(
     first = flare.run({"ill": donor(3, 60), "well": donor(4)}, model=model)
     ill, well = first.tables["detections"].itertuples()
     assert ill.detected is pd.NA and (ill.kind, ill.n_events, ill.gained, ill.lost) == ("candidate", 60, "PD1", "CD3")
-    assert ill.note.startswith("undecided") and not first.tables["populations"]["flags"].str.contains("new").any()
+    assert (
+        "but one control scores more" in ill.note and not first.tables["populations"]["flags"].str.contains("new").any()
+    )
     assert not well.detected and well.limit_of_detection == 1 and "would probably be missed" in well.note
     assert first.follow_up().followed is None and detection_headline(first.tables["detections"][:1]).startswith(
         "No verdict"

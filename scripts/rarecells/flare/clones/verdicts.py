@@ -46,7 +46,7 @@ UNCALIBRATED = "uncalibrated: train the model again, on two or more controls"
 TRAINED_ON = "not tested: the model was trained on this file"
 NO_SEARCH = "not tested: `max_rounds` is 0"
 TOO_FEW = "not tested: too few events"
-ONE_CONTROL = "undecided: a group of its events would be new, but one control scores more, so check the controls"
+ONE_CONTROL = "a group of its events would be new, but one control scores more, so check the controls"
 SHARED_DONORS = "some controls are from one subject, so the error rate is not known"
 
 
