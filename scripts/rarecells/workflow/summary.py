@@ -66,7 +66,7 @@ def verdicts(detections: list[Row]) -> list[str]:
     for sample, rows in by_sample.items():
         if clones := [f"{row['population']} with {size_words(row)}" for row in rows if row["detected"] == "true"]:
             found.append(f"Test sample {sample} holds what the controls lack: {', '.join(clones)}.")
-        elif not rows[0]["detected"]:
+        elif not all(row["detected"] for row in rows):
             unjudged.append(f"Test sample {sample} has no verdict: {rows[0]['note']}.")
         else:
             clear[sample] = max(float(row["limit_of_detection"] or 0) for row in rows)

@@ -58,7 +58,10 @@ def point(row: Any, what: Mapping[str, str]) -> Point:
         outcome = f"{row.population} is not detected" if pd.notna(row.population) else "no new population is detected"
         limit = wording.percent(row.limit_of_detection)
         if row.limit_of_detection >= 1:
-            return Point(f"{row.sample}: {outcome}.", "⚠ With these controls, none could have been, at any size.")
+            return Point(
+                f"{row.sample}: {outcome}.",
+                "⚠ With these events and controls, most clones would be missed at any size.",
+            )
         return Point(
             f"{row.sample}: {outcome}.",
             f"One below {limit} of its events could be missed. So could a larger one that is close to normal.",
@@ -70,6 +73,7 @@ def point(row: Any, what: Mapping[str, str]) -> Point:
     text = f"{wording.counted(row.n_events, 'event')}, {wording.percent(row.fraction)} of the sample"
     text += f"; in the controls: {found}." if (found := in_controls(row)) else "."
     text += f" It is {phenotype(row, what) or what[row.population]}."
+    text += f" There is no verdict: {row.note}." * (row.kind == "candidate")
     flags = [each for each in flag_titles(row.flags) if each != "new"] if pd.notna(row.flags) else []
     return Point(
         f"{row.sample}: {row.population} {outcome}.",
@@ -117,9 +121,9 @@ def detection_sections(detections: pd.DataFrame) -> list[Section]:
         return []
     said = {each.__name__: list(map(each, detections.itertuples())) for each in (verdict, in_controls)}
     text = (
-        "The limits are worked out, and not measured. For a sample with no new population, the limit of detection is "
-        "the share from which three in four clones should be found, if they have gained or lost two markers by 5 "
-        "standard deviations. For a clone, it is the least share at which that clone is counted. A clone that differs "
+        "For a sample with no new population, the limit of detection is the share at which three in four trial clones "
+        "pass the controls' threshold. They are the sample's own cells, with other cells' values on two markers. "
+        "For a clone, it is the least share at which that clone is counted. A clone that differs "
         "less needs more events. `detection_limit: true` measures how many, by planting clones in the test samples."
     )
     return [Section("Test samples", text, tables=[Table.of("detections", detections.assign(**said), COLUMNS)])]
