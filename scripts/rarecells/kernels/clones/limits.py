@@ -7,14 +7,12 @@ from itertools import islice
 import numpy as np
 
 from rarecells.arrays import Floats, Integers
-from rarecells.kernels.clones.search import REACH, Piece, Search
-from rarecells.kernels.clones.shapes import Shapes
+from rarecells.kernels.clones.search import Piece, Search
+from rarecells.kernels.clones.shapes import ABERRANT, Shapes
 from rarecells.kernels.mixture.gaussians import diagonal
 
 DETECTED_EVENTS = 20
 """The clinical convention for residual disease by flow cytometry."""
-CHANGE = 4.0
-"""In standard deviations: how far off the cells are whose values a clone takes, if any are that far."""
 BRIGHT_SHARE = 0.02
 FOUND_SHARE = 0.75
 N_CLONES, MOST_TRIED, N_EVENTS = 40, 200, 40
@@ -40,12 +38,12 @@ def trial_clones(search: Search, rng: np.random.Generator) -> Iterator[tuple[Int
 
     for host in rng.choice(len(common), MOST_TRIED, p=sizes / sizes.sum()):
         apart = np.abs(means - means[host]) / np.sqrt((variances + variances[host]) / 2)
-        source, taken = rng.choice(np.argwhere(apart >= min(CHANGE, apart.max())))
+        source, taken = divmod(int(rng.choice(np.flatnonzero(apart >= min(ABERRANT, apart.max())))), values.shape[1])
         gained = rng.choice(np.delete(np.arange(values.shape[1]), taken))
         clone = values[rows := drawn(members[host])]
         clone[:, taken] = values[drawn(members[source]), taken]
         clone[:, gained] = values[drawn(np.flatnonzero(values[:, gained] >= bright[gained])), gained]
-        if normal.separations(Shapes.around(clone, np.ones(N_EVENTS), search.prior, normal)).min() >= REACH:
+        if normal.separations(Shapes.around(clone, np.ones(N_EVENTS), search.prior, normal)).min() >= ABERRANT:
             yield rows, clone
 
 
