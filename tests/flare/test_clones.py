@@ -173,7 +173,7 @@ def test_planted_clones_gain_and_lose_markers(result):
         changes += [each for each in change[rows].mean(axis=0) if each]
     assert min(changes) < -2 and max(changes) > 2 and np.abs(changes) == pytest.approx(8 * 0.3, abs=0.4)
     trials = detection_trials(result, 0.03, EventPlantingOptions(sizes=[5, 40], distinctness=[8]), 0, 1)
-    assert trials["f1"][0] < 0.3 and trials["f1"][1] > 0.95
+    assert trials["f1"][0] == 0 and trials["f1"][1] > 0.95
 
 
 def test_the_threshold_has_the_stated_error_rate():

@@ -116,6 +116,9 @@ def plant(
             way = groups.means[source, marker] - groups.means[host, marker]
             excess = max(1 - distance / abs(groups.separations()[source, host, marker]), 0)
             shift[:, marker] = rng.choice(values[population == source, marker], size) - excess * way - own[:, marker]
+        # Later clones keep clear of this one, or the two would be found as one. Its size of 0 makes it no source.
+        clone = groups.select(np.array([host]))
+        groups = groups.joined(replace(clone, sizes=np.zeros(1), means=clone.means + shift.mean(axis=0)))
         planted.append(rows)
         shifts.append(shift)
     moved = [
