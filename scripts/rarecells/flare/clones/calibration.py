@@ -47,8 +47,8 @@ def calibrate(model: Model, samples: Sequence[Sample], seed: int, ranks: Ranks =
         logger.debug("Searching %s against the other controls", samples[donor].name)
         others = controls.without(donor)
         scan = Scan(shard.of_sample(donor), shifts[[donor]], cache(partial(others.normal, prior)))
-        [found] = scan.candidates(others, prior, 0, seed)
-        return max((each.score for each in found if each.is_clone), default=0)
+        [found] = scan.searches(lambda search: search.candidates(0), others, prior, seed)
+        return max((each.score for each in found or () if each.is_clone), default=0)
 
     totals, scores = ranks.sum(labelled.gated_counts()), []
     donors = np.intersect1d(controls.donors, np.flatnonzero(totals >= FEWEST_EVENTS))
