@@ -144,6 +144,8 @@ def test_rare_normal_cells_that_have_become_common_have_lost_no_marker():
     assert (row.kind, row.detected, row.gained, row.lost) == ("expanded", False, "", "")
     assert row.n_events == 3000 and row.controls_high == pytest.approx(25 / 3025)
     assert not first.tables["populations"]["flags"].str.contains("new").any()
+    both = flare.run({"grown": donor(3, 3000), "usual": donor(5, 40)}, model=model).tables["detections"]
+    assert both["sample"][both["kind"] == "expanded"].tolist() == ["grown"]
     later = flare.run({"later": donor(4, 50)}, model=first.follow_up()).tables["detections"]
     assert "its limits do not hold" in later["note"][0]
 

@@ -109,6 +109,10 @@ class Verdicts(Comparison):
             blank = max(shares.max(initial=0), 1 / max(sum(evidence.control_totals), total))
             fewest = max(beyond_blank(blank * total), 0 if is_followed else DETECTED_EVENTS)
             is_detected = bool(counts[row] >= fewest or (score > 0 and counts[row] > 0))
+            grown = self.as_expanded(row, self.grown[row], counts, total) if row in self.grown else {}
+            # It may have grown in another test sample only.
+            if grown and grown["fraction"] <= LEAST_EXPANSION * grown["controls_high"]:
+                continue
             if is_detected or is_followed:
                 yield (
                     {"detected": is_detected, "kind": "followed" if is_followed else "new", "score": score or None}
@@ -116,7 +120,7 @@ class Verdicts(Comparison):
                     | self.phenotype(row, counts)
                     | self.limits(min(fewest, counts[row]) if is_detected else fewest, total)
                     | ({"detected": None, "kind": "candidate"} if self.is_candidate[row] else {})
-                    | (self.as_expanded(row, self.grown[row], counts, total) if row in self.grown else {})
+                    | grown
                 )
 
     def expanded(self, counts: Array, total: int) -> Iterator[dict[str, Any]]:

@@ -102,7 +102,10 @@ def detection_points(detections: pd.DataFrame, what: Mapping[str, str]) -> Itera
     if detections.empty:
         return
     told = detections.sort_values("detected", ascending=False, kind="stable")
-    yield from (point(row, what) for row in told[:MOST_IN_WORDS].itertuples())
+    # Each sample gets a line before any gets a second. That it has no clone says less than what has grown in it.
+    turns = told.sort_values("population", key=pd.isna, kind="stable").groupby("sample").cumcount()
+    is_told = told.index.isin(turns.sort_values(kind="stable").index[:MOST_IN_WORDS])
+    yield from (point(row, what) for row in told[is_told].itertuples())
     if len(told) > MOST_IN_WORDS:
         yield Point("", f"The table under Test samples has {len(told) - MOST_IN_WORDS} more results.")
     for note, samples in detections.dropna(subset="detected").groupby("note", sort=False)["sample"]:
