@@ -109,7 +109,7 @@ def test_flags_name_their_cause_and_withhold_the_advice_to_sort(tmp_path, caplog
 def test_a_few_stray_events_do_not_hide_that_a_finding_is_from_one_sample(tmp_path):
     samples = {f"s{n}": np.arcsinh(events(n_rare) / 150) for n, n_rare in enumerate([0, 6, 194])}
     result = flare.run(samples, rare_fraction=0.05)
-    assert list(result.findings["flags"]) == [""]
+    assert list(result.findings["flags"]) == ["one-sample"]
     footer = lxml.html.parse(result.report(tmp_path / "a.html")).find(".//article/footer").text_content()
     assert "Support from one sample only: s2 has 97% of it." in footer and "sorted" not in footer
 
