@@ -4,13 +4,14 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from rarecells.arrays import Array, Indices
+from rarecells.kernels.cells.rows import Matrix
 
 CELLS_IN_A_BLOCK = 20_000
 WELL_COUNTED = 10
 FEWEST_TO_SCALE_BY = 20
 
 
-def summed_counts(counts: csr_array, cells: Indices, samples: Indices, n_samples: int) -> tuple[Array, Array]:
+def summed_counts(counts: Matrix, cells: Indices, samples: Indices, n_samples: int) -> tuple[Array, Array]:
     """The sums (samples, genes), and each gene's variance over its mean among the cells of a sample (genes,).
 
     That ratio is 1 for Poisson counts. It is far more where one cell holds most of a gene, and for reads without UMIs.

@@ -62,21 +62,27 @@ def verdicts(detections: list[Row]) -> list[str]:
     by_sample: dict[str, list[Row]] = {}
     for row in detections:
         by_sample.setdefault(row["sample"], []).append(row)
-    found, unjudged, clear = [], [], {}
+    found, unjudged, grown, clear = [], [], [], {}
     for sample, rows in by_sample.items():
         if clones := [f"{row['population']} with {size_words(row)}" for row in rows if row["detected"] == "true"]:
             found.append(f"Test sample {sample} holds what the controls lack: {', '.join(clones)}.")
-        elif not rows[0]["detected"]:
+        elif not all(row["detected"] for row in rows):
             unjudged.append(f"Test sample {sample} has no verdict: {rows[0]['note']}.")
         else:
             clear[sample] = max(float(row["limit_of_detection"] or 0) for row in rows)
+            grown += [
+                f"{sample} has far more of a normal population than any control: {row['population']}, with "
+                f"{size_words(row)}"
+                for row in rows
+                if row["kind"] == "expanded"
+            ]
     lines = shortened([*found, *unjudged], "detections.tsv")
     if clear:
         samples = f"test sample {next(iter(clear))}" if len(clear) == 1 else f"{len(clear)} test samples"
         limit = f"{'up to ' * (len(clear) > 1)}{rounded(100 * max(clear.values()), 2)}%"
         lines.append(f"No new population was detected in {samples}. The limit of detection is {limit}.")
     notes = dict.fromkeys(row["note"] for row in detections if row["detected"] and row["note"])
-    return lines + shortened([f"Caution: {note}." for note in notes], "detections.tsv")
+    return lines + shortened([f"Caution: {note}." for note in (*grown, *notes)], "detections.tsv")
 
 
 def summarise_folder(title: str, folder: Path) -> Iterator[str]:
@@ -87,11 +93,13 @@ def summarise_folder(title: str, folder: Path) -> Iterator[str]:
         return
     rare = [row for row in read_rows(folder / "populations.tsv") if row.get("finding", "true") == "true"]
     noun = "rare population" if is_cells else "finding"
-    yield f"{title}: {counted(len(rare), noun) if rare else f'no {noun}' + ' was found' * is_cells}."
+    if answers and (folder / "cuts.tsv").exists():
+        # The count is the answer. "No finding" before it would read as "none of these cells".
+        yield f"{title}: {matches(answers)}." + f" It holds {counted(len(rare), noun)}." * bool(rare)
+    else:
+        yield f"{title}: {counted(len(rare), noun) if rare else f'no {noun}' + ' was found' * is_cells}."
     if not rare and (search := read_rows(folder / "search.tsv")):
         yield f"  {searched_words(search[0])} See near_misses.tsv."
-    if answers and (folder / "cuts.tsv").exists():
-        yield f"  Its signature is {matches(answers)}."
     contrasts = read_rows(folder / "contrasts.tsv")
     lines = shortened([describe(row, contrasts) for row in rare], "populations.tsv")
     if changed := {

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from rarecells.arrays import Array, Indices
@@ -19,6 +18,7 @@ from rarecells.comparing.replicates import Replicates
 from rarecells.comparing.states import state_tables
 from rarecells.errors import InputError
 from rarecells.interface.keywords import takes
+from rarecells.kernels.cells.rows import Matrix
 from rarecells.kernels.changes import log_shares, share_changes
 from rarecells.kernels.pseudobulk import library_sizes, summed_counts
 from rarecells.options.downstream import CompositionOptions
@@ -61,7 +61,7 @@ class Sums:
 
 
 def joined_groups(
-    counts: csr_array, groups: pd.Series, places: Indices, design: pd.DataFrame, pairs: Pairs
+    counts: Matrix, groups: pd.Series, places: Indices, design: pd.DataFrame, pairs: Pairs
 ) -> dict[str, list[str]]:
     """Each group with its counterparts in other conditions, under the name of the largest. places: of the samples."""
     names = groups.value_counts().index

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from rarecells import wording
+from rarecells.ciara.plots.labels import group_label
 from rarecells.io.results.tables import Tables
 from rarecells.report.changes import change_words, changed, q_words
 from rarecells.report.page import Point
@@ -15,8 +16,7 @@ CLUSTERS_IN_WORDS = 4
 
 
 def cluster_name(label: object) -> str:
-    """The tables' C3 is "cluster 3", since C3 is also a gene."""
-    return f"cluster {re.sub(r'^C(?=[0-9]+$)', '', str(label))}"
+    return f"cluster {group_label(label).removeprefix('cluster ')}"
 
 
 def flag_words(flags: str) -> str:
@@ -25,7 +25,13 @@ def flag_words(flags: str) -> str:
 
 
 def note_words(note: str) -> str:
+    """A note names one cluster, or lists several after "cells of"."""
+    note = re.sub(r"(?<=cells of )[CR]\d+(?:, [CR]\d+)*\b", lambda found: listed_groups(found[0]), note)
     return re.sub(r"\bcluster C(?=[0-9]+\b)", "cluster ", note)
+
+
+def listed_groups(listing: str) -> str:
+    return ", ".join(map(group_label, listing.split(", ")))
 
 
 def first_markers(markers: object, most: int = 5) -> str:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from rarecells.arrays import Indices
 from rarecells.ciara.populations.cells import MOST_COMPARED, Cells, evenly
+from rarecells.kernels.cells.columns import take_columns
 from rarecells.kernels.cells.genes import signature
 from rarecells.kernels.cells.genes.evidence import MIN_CELLS
 
@@ -60,7 +61,7 @@ class Question:
     @cached_property
     def listed(self) -> NDArray[np.float32]:
         """(cells, genes)."""
-        return np.asarray(self.cells.values[:, self.genes].toarray())
+        return np.asarray(take_columns(self.cells.values, self.genes).toarray())
 
     def matches_by_size(self) -> Iterator[Match]:
         """The best cells for each size up to half of all.

@@ -19,6 +19,7 @@ from rarecells.kernels.populations.levels import NEGATIVE, POSITIVE
 MARGIN_SHARE = 0.2
 TIME_BINS = 40
 BURST_BINS = 6
+NEARLY_ALL = 0.95
 BURST_SHARE = 0.6
 BURST_P_VALUE = 1e-6
 PAIR_GROWTH = np.log([1.25, 1.15])
@@ -87,12 +88,15 @@ class Symptoms:
     ) -> Self:
         """The signs are clean-up's own borders, drawn a little closer to the cells.
 
-        values: (events, channels). rows: each population's events. gated: those to compare them with.
+        values: (events, channels), untransformed. rows: each population's events. gated: those to compare them with.
         usual: the other samples' borders, which serve where this one has none.
         """
 
         def count(shows: Mask) -> Array:
             return np.array([np.count_nonzero(shows[events]) for events in rows], float)
+
+        def transformed(channels: list[int]) -> Floats:
+            return sample.transform(values.T[channels], channels)
 
         def suspect(status: Status) -> Mask:
             return lent[status] if status in lent else cleanup.step(status).removes(signals, markers, in_doubt=True)
@@ -102,20 +106,21 @@ class Symptoms:
         sizes = np.full((len(rows), 2), np.nan)
         if not len(reference := gated[:: len(gated) // REFERENCE_EVENTS + 1]):
             return cls(count(at_margin), burst, burst, burst, dead, sizes, {})
-        cleanup, signals = sample.cleanup, sample.read_signals(0, sample.n_events)
+        cleanup = sample.cleanup
+        signals = cleanup.signals.measure(values.T[cleanup.signals.channels])
         lent = {
             status: border.beyond(signals)
             for status, border in usual.items()
             if border.y in signals and not cleanup.step(status).border
         }
         is_judged = any(step.spared for step in cleanup.steps)
-        markers = values.T[marker_columns(sample) if is_judged else []]
+        markers = transformed(marker_columns(sample) if is_judged else [])
         if sample.clocks:
-            burst = events_in_bursts(event_times(values[:, sample.clocks].T), rows, reference)
+            burst = events_in_bursts(event_times(transformed(sample.clocks)), rows, reference)
         if (dye := cleanup.signals.dye) is not None:
             is_dead = suspect(Status.DEAD)
             if not cleanup.step(Status.DEAD).border:
-                is_dead = is_dead | far_above_peak(values[:, dye], reference)
+                is_dead = is_dead | far_above_peak(transformed([dye])[0], reference)
             if "size" in signals:
                 is_dead &= signals["size"] <= np.nanquantile(signals["size"][reference], 1 - LIVE_SHARE)
             dead = count(is_dead)
@@ -144,10 +149,17 @@ def supporting_samples(counts: Integers) -> Integers:
     return (counts >= least_support(counts)).sum(axis=0)
 
 
+def is_of_one_sample(counts: Integers, totals: Integers) -> Mask:
+    """(populations,). A sample that is merely the largest by far does not hold nearly all of the shares too."""
+    shares = counts / np.maximum(totals, 1)[:, None]
+    has_nearly_all = (counts > NEARLY_ALL * counts.sum(axis=0)) & (shares > NEARLY_ALL * shares.sum(axis=0))
+    return np.asarray(((supporting_samples(counts) == 1) | has_nearly_all.any(axis=0)) & ((totals > 0).sum() > 1))
+
+
 def flag_texts(
-    counts: Integers, n_samples: int, symptoms: Sequence[Symptoms], levels: Integers, others: Mapping[str, Mask]
+    counts: Integers, gated: Integers, symptoms: Sequence[Symptoms], levels: Integers, others: Mapping[str, Mask]
 ) -> list[str]:
-    """counts: (samples, populations). n_samples: those with gated events. levels: (populations, markers).
+    """counts: (samples, populations). gated: each sample's events. levels: (populations, markers).
 
     others: the flags that are not read from the channels, `new` among them.
     """
@@ -162,7 +174,7 @@ def flag_texts(
     flags = {
         "margin": share("margin") >= MARGIN_SHARE,
         "time-burst": share("burst") >= BURST_SHARE,
-        "one-sample": (supporting_samples(counts) == 1) & (n_samples > 1) & ~others["new"],
+        "one-sample": is_of_one_sample(counts, gated) & ~others["new"],
         "doublet-like": (share("wide") > 0.5)
         | sums_of_two(levels == POSITIVE, levels == NEGATIVE, totals, sizes, PAIR_GROWTH),
         "debris-like": share("small") > 0.5,

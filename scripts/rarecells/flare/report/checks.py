@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from rarecells import wording
 from rarecells.arrays import Mask
 from rarecells.comparing.questions import Question, families
 from rarecells.flare.populations.batches import testable_layout
@@ -90,6 +91,11 @@ class Checker:
         parts = (saturations(self.level, each, self.level.codes(each.name) == row) for each in self.stained)
         return detector_words(sum(parts, Counter()))
 
+    def richest_sample(self, population: str) -> str:
+        abundance = self.level.tables["abundance"]
+        own = abundance[abundance["population"] == population].set_index("sample")["n_events"][self.design.index]
+        return f"{own.idxmax()} has {wording.percent(own.max() / own.sum())} of it"
+
     def checks(self, row: Mapping[Any, Any]) -> list[Check]:
         """row: of populations.tsv. Being new is evidence, and no check. Only a change can be confounded."""
         flags, contrasts = [flag for flag in row["flags"].split(",") if flag != "new"], self.level.tables["contrasts"]
@@ -97,9 +103,7 @@ class Checker:
         reasons = [self.confounded.get(key_of(each)) for each in own.to_dict("records")]
         measured = {"confounded": "; ".join(filter(None, reasons))}
         measured["margin"] = self.detectors(row["population"]) if "margin" in flags else ""
-        if "one-sample" in flags:
-            abundance = self.level.tables["abundance"].set_index("sample").loc[self.design.index]
-            measured["one-sample"] = str(abundance["n_events"][abundance["population"] == row["population"]].idxmax())
+        measured["one-sample"] = self.richest_sample(row["population"]) if "one-sample" in flags else ""
         untested = self.untested + ["confounded"] * (None in reasons)
         irrelevant = ["confounded"] * (not reasons) + ["one-sample"] * ("new" in row["evidence"])
         return checks_of("flare", flags + ["confounded"] * any(reasons), measured, untested, irrelevant)

@@ -12,13 +12,14 @@ from rarecells import wording
 from rarecells.charts.colours import BLUE_TO_RED, BLUES, CATEGORIES, VIRIDIS, Ramp, shades_of
 from rarecells.charts.kinds import Block, curves, density, heat_map
 from rarecells.charts.svg import Axis, Drawing, Panel
-from rarecells.flare.populations.tables import RISE_LOG2_FOLD_CHANGE, RISE_Q_VALUE
+from rarecells.comparing.ranking import Q_VALUE
+from rarecells.flare.populations.tables import RISE_LOG2_FOLD_CHANGE
 from rarecells.flare.report.cards import LevelCards
 from rarecells.flare.report.checks import detector_words, saturations
 from rarecells.flare.report.plots import SIDE, EventPlots, quantiles_of, separation
 from rarecells.flare.report.tree import main_groups, populations_under
 from rarecells.flare.results.data import ResultData
-from rarecells.report.changes import change_table, changed, contrast_names, fold_words
+from rarecells.report.changes import ADJUSTED, TITLE, as_sentence, change_table, changed, contrast_names, fold_words
 from rarecells.report.page import Columns, Figure, Section, Table
 
 MOST_HOVERED = 6000
@@ -114,7 +115,7 @@ def change_heat_map(level: ResultData) -> Iterator[Figure]:
     table, ranks = level.tables["contrasts"], 100 * typical_values(level).rank(pct=True)
     table = table[table["population"].isin(ranks.index)]
     table = table.assign(contrast=contrast_names(table))
-    changed = table[(table["log2_fold_change"].abs() > RISE_LOG2_FOLD_CHANGE) | (table["q_value"] <= RISE_Q_VALUE)]
+    changed = table[(table["log2_fold_change"].abs() > RISE_LOG2_FOLD_CHANGE) | (table["q_value"] <= Q_VALUE)]
     if len(names := pd.Index(changed.sort_values("log2_fold_change", ascending=False)["population"].unique())):
         changes = table.pivot_table("log2_fold_change", "population", "contrast").loc[names]
         most = np.ceil(changes.abs().max(axis=None))
@@ -123,7 +124,7 @@ def change_heat_map(level: ResultData) -> Iterator[Figure]:
             share_block(level, names),
             Block(changes, changes, Ramp("log2 fold change", BLUE_TO_RED, -most, most), fold_words),
         )
-        caption = f"more than twofold, whether or not by chance, or at q ≤ {RISE_Q_VALUE}."
+        caption = f"more than twofold, whether or not by chance, or at q ≤ {Q_VALUE}."
         yield figure(level, "changes", "Populations that differ", caption, drawing)
 
 
@@ -139,10 +140,10 @@ def change_sections(cards: LevelCards, have_cards: Sequence[str]) -> list[Sectio
         for name in others
         for each in cards.figures(rows.loc[name].to_dict())
     ]
-    text = "In frequency. A share is the mean over the replicates, and the fold change allows for batches and pairs."
+    text = f"A share is the mean over the replicates. {as_sentence(ADJUSTED)} They allow for batches and pairs."
     return [
         Section(
-            "Changes",
+            TITLE,
             text + " No population changed clearly." * bool(found.empty and table["q_value"].notna().any()),
             figures,
             [change_table("changed", found, cards.what)] * (not found.empty),

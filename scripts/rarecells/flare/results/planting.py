@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rarecells.arrays import Floats, Shorts
+from rarecells.arrays import Floats, Integers, Shorts
 from rarecells.detection import rerun_sizes, trial_rows
 from rarecells.errors import InputError
 from rarecells.flare import training
 from rarecells.flare.assigning import assign
+from rarecells.flare.clones.comparison import new_populations
 from rarecells.flare.populations.naming import Naming
 from rarecells.flare.populations.tables import tabulate
 from rarecells.flare.results.data import ResultData
@@ -48,15 +49,23 @@ class MovedSample:
         block.values[self.rows[inside] - start] += self.shifts[inside]
         return block
 
+    def markers_at(self, rows: Integers) -> Floats:
+        values, is_asked = self.sample.markers_at(rows), np.isin(self.rows, rows)
+        values[np.searchsorted(rows, self.rows[is_asked])] += self.shifts[is_asked]
+        return values
 
-def aberration(groups: Groups, host: int, distance: float, must_lose: bool, rng: np.random.Generator) -> dict[int, int]:
+
+def aberration(
+    groups: Groups, host: int, distance: float, clearance: float, must_lose: bool, rng: np.random.Generator
+) -> dict[int, int]:
     """For up to two markers, the population whose values the host's cells take.
 
-    Changes of about `distance` are preferred, and those that make the cells of another population are avoided, since
-    no method could find them.
+    Changes of about `distance` are preferred. The cells should end up `clearance` from every population on some
+    marker, since no method could find those that have become another normal kind.
     """
     apart = groups.separations()[:, host]
     sizes = np.abs(apart) * (groups.sizes >= SOURCE_EVENTS)[:, None]
+    tried = []
     for _ in range(PLACES_TRIED):
         sources: dict[int, int] = {}
         moved, left = groups.select(np.append(host, np.arange(len(groups)))), sizes.copy()
@@ -68,13 +77,19 @@ def aberration(groups: Groups, host: int, distance: float, must_lose: bool, rng:
                 sources[marker], left[:, marker] = source, 0
                 way = groups.means[source, marker] - groups.means[host, marker]
                 moved.means[0, marker] += way * min(1, distance / sizes[source, marker])
-        if np.abs(moved.separations()[0, 1:]).max(axis=1).min() >= SEPARATION:
+        tried.append((np.abs(moved.separations()[0, 1:]).max(axis=1).min(), sources))
+        if tried[-1][0] >= clearance:
             break
-    return sources
+    return max(tried, key=lambda each: each[0])[1]
 
 
 def plant(
-    samples: Sequence[Sample], codes: Shorts, sizes: Sequence[int], distance: float, rng: np.random.Generator
+    samples: Sequence[Sample],
+    codes: Shorts,
+    sizes: Sequence[int],
+    distance: float,
+    rng: np.random.Generator,
+    clearance: float = SEPARATION,
 ) -> tuple[list[Sample], list[NDArray[np.intp]]]:
     """For each size, random events of one population gain or lose markers: they take other cells' real values.
 
@@ -86,7 +101,7 @@ def plant(
     def values_of(rows: NDArray[np.intp]) -> Floats:
         """rows: sorted."""
         parts = zip(samples, firsts, np.split(rows, np.searchsorted(rows, firsts[1:-1])), strict=False)
-        return np.concatenate([sample.read(0, sample.n_events).values[own - first] for sample, first, own in parts])
+        return np.concatenate([sample.markers_at(own - first) for sample, first, own in parts])
 
     present = np.unique(codes[codes >= 0])
     members = [rng.permutation(np.flatnonzero(codes == each)) for each in present]
@@ -102,10 +117,13 @@ def plant(
         host = rng.choice(len(members), p=weights / weights.sum())
         (rows, members[host]), room[host] = np.split(members[host], [size]), room[host] - size
         own, shift = values[np.searchsorted(drawn, rows)], np.zeros((size, values.shape[1]))
-        for marker, source in aberration(groups, host, distance, rng.random() < LOSS_SHARE, rng).items():
+        for marker, source in aberration(groups, host, distance, clearance, rng.random() < LOSS_SHARE, rng).items():
             way = groups.means[source, marker] - groups.means[host, marker]
             excess = max(1 - distance / abs(groups.separations()[source, host, marker]), 0)
             shift[:, marker] = rng.choice(values[population == source, marker], size) - excess * way - own[:, marker]
+        # Later clones keep clear of this one, or the two would be found as one. Its size of 0 makes it no source.
+        clone = groups.select(np.array([host]))
+        groups = groups.joined(replace(clone, sizes=np.zeros(1), means=clone.means + shift.mean(axis=0)))
         planted.append(rows)
         shifts.append(shift)
     moved = [
@@ -137,14 +155,16 @@ def detection_trials(
     for distance in dict.fromkeys(planting.distinctness):
         for sizes in rerun_sizes(planting.sizes, int(result.assignment.gated_counts()[places].sum()), rare_fraction):
             logger.debug("Planting populations at a distance of %g", distance)
-            samples, planted = plant(own, populations, sizes, distance, rng)
+            # A clone must also stand further from normal cells than donors do from each other.
+            clearance = max(SEPARATION, LEAST_OF_DISTANCE * distance) if len(tested) else SEPARATION
+            samples, planted = plant(own, populations, sizes, distance, rng, clearance)
             model = result.trained
             if not (len(tested) or result.is_model_stored):
                 model = training.train(samples, model.options, seed, design=design)
             found = assign(model, samples, seed, design=design)
             codes = np.concatenate([labels["population"] for labels in found.labels])
             if len(tested):
-                is_found = np.arange(len(found.model.populations)) >= model.n_trained
+                is_found = new_populations(found, Naming.of(found.model, {}))
             else:
                 naming, options = Naming.of(found.model, {}), TableOptions(rare_fraction=rare_fraction)
                 is_found = tabulate(found, samples, sheet, naming, options)["populations"]["finding"].to_numpy()
