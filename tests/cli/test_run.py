@@ -56,3 +56,22 @@ def test_help_loads_no_library(command):
     )
     assert done.stdout.startswith(" ".join(["usage: rarecells", *command]))
     assert not {"numpy", "pydantic", "snakemake", "yaml"} & set(done.stderr.split())
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("zoom:\n\ttregs: {signature: Treg}\n", "typed.yaml, line 2 has a tab"),
+        ("zoom:\n    a: 1\n  b: 2\n", "typed.yaml is not valid YAML at or before line 3"),
+        ("seed: 0\noutdir: a\x07\n", "typed.yaml, line 2 has an invisible character"),
+    ],
+)
+def test_a_slip_in_the_config_is_named_by_its_line(tmp_path, text, message):
+    (config := tmp_path / "typed.yaml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        snakemake_arguments([str(config)], is_demo=False)
+
+
+def test_a_json_config_may_hold_tabs(tmp_path):
+    (config := tmp_path / "typed.json").write_text('{\n\t"seed": 0\n}')
+    assert str(config) in snakemake_arguments(["--configfile", str(config)], is_demo=False)

@@ -2,7 +2,9 @@
 
 import argparse
 import hashlib
+import json
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from rarecells.caches import CACHE, ensure_cache_folder
@@ -55,12 +57,37 @@ def as_utf8(config: Path, directory: Path) -> Path:
     """Snakemake reads no other encoding, so it gets a copy of a config that was saved in one."""
     with reading(config, "a config"):
         text = decoded(content := config.read_bytes())
+    check_syntax(text, config)
     if text.encode() == content:
         return config
     copy = directory / ".snakemake" / "configs" / hashlib.sha256(content).hexdigest()[:16] / config.name
     with replacing(copy) as draft:
         draft.write_bytes(text.encode())
     return copy.absolute()
+
+
+def check_syntax(text: str, config: Path) -> None:
+    """Snakemake's own error names neither the file nor the line. It also takes JSON, which may hold tabs."""
+    # Not at the top, so that --help stays quick.
+    import yaml
+
+    with suppress(json.JSONDecodeError):
+        json.loads(text)
+        return
+    try:
+        yaml.compose(text, yaml.SafeLoader)
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise InputError(f"{config.name}, line {line} has an invisible character. Type the line again.") from None
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        assert mark
+        if text[mark.index :].startswith("\t"):
+            raise InputError(f"{config.name}, line {mark.line + 1} has a tab. Use spaces instead.") from None
+        raise InputError(
+            f"{config.name} is not valid YAML at or before line {mark.line + 1}: {error.problem}. Check that keys "
+            "of one level line up, that each colon has a space after it, and that brackets and quotes are closed."
+        ) from None
 
 
 def with_profile_path(flags: list[str], directory: Path) -> list[str]:
