@@ -96,6 +96,7 @@ def summarise_folder(title: str, folder: Path) -> Iterator[str]:
     if answers and (folder / "cuts.tsv").exists():
         # The count is the answer. "No finding" before it would read as "none of these cells".
         yield f"{title}: {matches(answers)}." + f" It holds {counted(len(rare), noun)}." * bool(rare)
+        yield f"  The count for each sample is in zoom/{folder.name}/matches.tsv."
     else:
         yield f"{title}: {counted(len(rare), noun) if rare else f'no {noun}' + ' was found' * is_cells}."
     if not rare and (search := read_rows(folder / "search.tsv")):

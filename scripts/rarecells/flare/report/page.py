@@ -15,7 +15,7 @@ from rarecells.flare.report.cleanup import cleanup_section
 from rarecells.flare.report.detections import detection_headline, detection_points, detection_sections, detections_of
 from rarecells.flare.report.plots import EventPlots
 from rarecells.flare.report.tree import cell_types, tree_section, typed_names
-from rarecells.flare.report.zooms import zoom_points, zoom_section
+from rarecells.flare.report.zooms import zoom_headline, zoom_points, zoom_section
 from rarecells.flare.results.data import ResultData
 from rarecells.flare.results.gated import GatedEvents
 from rarecells.flare.results.sorting import plan_sorting
@@ -55,7 +55,10 @@ def event_page(
     return Page(
         "FLARE",
         name,
-        detection_headline(detections) + answers.headline(findings, among) + answers.change_headline(whole),
+        detection_headline(detections)
+        + zoom_headline(levels)
+        + answers.headline(findings, among)
+        + answers.change_headline(whole),
         {
             "Test samples": [*detection_points(detections, cell_types(whole))],
             "What is here": [*answers.content_points(whole, [each.name for each in gated.samples])],

@@ -23,6 +23,8 @@ from rarecells.report.changes import as_sentence, change_table, change_words, ke
 from rarecells.report.page import Card, Columns, Figure, Point, Section, Table
 
 HISTOGRAM_BINS = 90
+MOST_IN_HEADLINE = 2
+MOST_SAMPLES_UNFOLDED = 24
 BASES = {
     "given": "as you gave it",
     "valley": "at the valley",
@@ -49,6 +51,14 @@ def region_words(zoom: ZoomOptions) -> str:
     if zoom.signature:
         return ", ".join(f"{marker} {level}" for marker, level in zoom.signature.items())
     return ", ".join(zoom.populations or [f"increased in {zoom.increased_in}"])
+
+
+def zoom_headline(levels: Sequence[ResultData]) -> str:
+    """The answer to the first few signatures. Without it, "No finding" would read as "none of these cells"."""
+    asked = [each for each in levels if "cuts" in each.tables][:MOST_IN_HEADLINE]
+    return "".join(
+        f"Zoom {each.name}: {wording.matches(each.tables['matches'].to_dict('records'))}. " for each in asked
+    )
 
 
 def zoom_points(cards: LevelCards) -> Iterator[Point]:
@@ -155,10 +165,11 @@ def zoom_section(cards: LevelCards, levels: Sequence[ResultData], own: Sequence[
     assert level.region
     [parent] = (each for each in levels if each.name == (level.region.parent or ""))
     text = f"You asked for {region_words(level.region)}" + f", within the zoom {parent.name}" * bool(parent.name) + "."
-    figures, matches, tables = list[Figure](), level.tables["matches"], []
+    figures, matches, shown, tables = list[Figure](), level.tables["matches"], list[Table](), list[Table]()
     if "cuts" in level.tables:
         figures += cut_figures(level, parent, groups)
-        tables.append(Table.of(f"matches-{level.name}", matches, MATCH_COLUMNS))
+        place = shown if len(matches) <= MOST_SAMPLES_UNFOLDED else tables
+        place.append(Table.of(f"matches-{level.name}", matches, MATCH_COLUMNS))
         text += (
             " Each cut is drawn over the events that those before it leave, and those that pass it are orange. Values "
             "are in the instrument's units, after each sample's staining is aligned. A dashed cut is a guess."
@@ -170,5 +181,12 @@ def zoom_section(cards: LevelCards, levels: Sequence[ResultData], own: Sequence[
     tree = [tree_root(level, f"All events of {level.name}", n_events, total)]
     title = " and ".join(["Tables"] * bool(tables) + ["a card for each population"] * bool(own)).capitalize()
     return Section(
-        f"Zoom {level.name}", text, figures, folded_title=title, folded_tables=tables, folded_cards=own, tree=tree
+        f"Zoom {level.name}",
+        text,
+        figures,
+        shown,
+        folded_title=title,
+        folded_tables=tables,
+        folded_cards=own,
+        tree=tree,
     )
