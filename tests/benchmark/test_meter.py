@@ -48,5 +48,5 @@ def test_a_timeout_stops_the_children_too(tmp_path):
 )
 def test_a_trial_keeps_the_median_run_or_else_a_failure(tmp_path, readings, kept):
     runs = iter(readings)
-    record_trial(lambda _: next(runs), 3, tmp_path / "trial")
+    record_trial(lambda *_: next(runs), tmp_path, [0], 3, tmp_path / "trial")
     assert kept in (tmp_path / "trial" / "reading.json").read_text()
