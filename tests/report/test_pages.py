@@ -112,7 +112,8 @@ def test_flare_numbers_equal_the_tables(run, zoom):
     populations, ranking = read_table(folder / "populations.tsv"), table_of(page, "ranking")
     changes = read_table(folder / "contrasts.tsv").set_index("population")
     strategies = read_table(run.events / "sorting/strategies.tsv").set_index("population")
-    assert numbers(page.findtext(".//h1"))[:3] == [2, len(gated), 4]
+    n_matching = read_table(run.events / "zoom/stem/matches.tsv")["n_events"].sum()
+    assert numbers(page.findtext(".//h1"))[:6] == [4, 4, n_matching, 2, len(gated), 4]
     assert populations["rare"].any()
     for name in populations["population"][populations["rare"]]:
         card, is_member, ranked = cards_of(page)[name], gated["population"] == name, ranking.loc[name]
