@@ -1,5 +1,6 @@
 """Test samples against controls: verdicts, calibration, follow-up and planting."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 import pytest
 
 from rarecells import flare
-from rarecells.flare.report.detections import detection_headline
+from rarecells.flare.report.detections import detection_headline, detection_points
 from rarecells.flare.results.planting import detection_trials, plant
 from rarecells.kernels.clones.controls import error_rate, least_ratio, threshold
 from rarecells.kernels.clones.limits import least_events
@@ -146,6 +147,8 @@ def test_rare_normal_cells_that_have_become_common_have_lost_no_marker():
     assert not first.tables["populations"]["flags"].str.contains("new").any()
     both = flare.run({"grown": donor(3, 3000), "usual": donor(5, 40)}, model=model).tables["detections"]
     assert both["sample"][both["kind"] == "expanded"].tolist() == ["grown"]
+    said = detection_points(both.assign(flags="one-sample,debris-like"), defaultdict(str))
+    assert "It may be an artefact: debris." in " ".join(each.text for each in said)
     later = flare.run({"later": donor(4, 50)}, model=first.follow_up()).tables["detections"]
     assert "its limits do not hold" in later["note"][0]
 

@@ -74,7 +74,9 @@ def point(row: Any, what: Mapping[str, str]) -> Point:
     text += f"; in the controls: {found}." if (found := in_controls(row)) else "."
     text += f" It is {phenotype(row, what) or what[row.population]}."
     text += f" There is no verdict: {row.note}." * (row.kind == "candidate")
-    flags = [each for each in flag_titles(row.flags) if each != "new"] if pd.notna(row.flags) else []
+    # A patient's own cells are expected in that sample alone.
+    raised = row.flags.split(",") if pd.notna(row.flags) else []
+    flags = list(flag_titles(",".join(each for each in raised if each not in ("new", "one-sample"))))
     return Point(
         f"{row.sample}: {row.population} {outcome}.",
         text + f" ⚠ It may be an artefact: {', '.join(flags)}." * bool(flags),
@@ -107,7 +109,8 @@ def detection_points(detections: pd.DataFrame, what: Mapping[str, str]) -> Itera
     is_told = told.index.isin(turns.sort_values(kind="stable").index[:MOST_IN_WORDS])
     yield from (point(row, what) for row in told[is_told].itertuples())
     if len(told) > MOST_IN_WORDS:
-        yield Point("", f"The table under Test samples has {len(told) - MOST_IN_WORDS} more results.")
+        more = wording.counted(len(told) - MOST_IN_WORDS, "more result")
+        yield Point("", f"The table under Test samples has {more}.")
     for note, samples in detections.dropna(subset="detected").groupby("note", sort=False)["sample"]:
         yield Point("", f"⚠ Caution for {', '.join(samples.unique())}: {note}.")
     trust = ""
