@@ -67,9 +67,10 @@ def contrast(counts: pd.DataFrame, totals: pd.Series, design: pd.DataFrame, ques
     replicates = Replicates.of(design, question, totals)
     found, (strata, note), sides = replicates.weights @ counts.to_numpy(float), replicates.plan, replicates.sides
     table = pd.DataFrame(question.keys | {"population": counts.columns, "note": note, "p_value": np.nan})
-    for side, rows in sides.items():
+    shares = replicates.side_means(found / replicates.sizes[:, None])
+    for (side, rows), share in zip(sides.items(), shares, strict=True):
         table[f"n_{side}"] = rows.sum()
-        table[f"fraction_{side}"] = (found / replicates.sizes[:, None])[rows].mean(axis=0) if rows.any() else np.nan
+        table[f"fraction_{side}"] = share
     if strata and counts.size:
         tested = share_changes(found, replicates.sizes, strata)
         changes = tested.effects

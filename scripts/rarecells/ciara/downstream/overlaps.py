@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.stats import false_discovery_control
 
 from rarecells.kernels.cells.genes.overlaps import overlaps
+from rarecells.kernels.false_discovery import benjamini_hochberg
 
 Sets = Mapping[str, NDArray[np.intp]]
 MAX_Q_VALUE = 0.05
@@ -31,7 +31,7 @@ def overlap_table(first: Sets, second: Sets, n_items: int) -> pd.DataFrame:
             "n_shared": found.n_shared.ravel(),
             "jaccard": found.jaccard.ravel(),
             "p_value": p_values,
-            "q_value": false_discovery_control(p_values),
+            "q_value": benjamini_hochberg(p_values),
         }
     ).iloc[np.argsort(found.log_p_value.ravel(), kind="stable")]
     table = table.assign(is_best=~table["population"].duplicated(), is_best_back=~table["other"].duplicated())

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.stats import false_discovery_control
 
 from rarecells.ciara.downstream.findings import Findings, cell_groups
 from rarecells.ciara.plots.trajectories import draw_trajectory
@@ -20,6 +19,7 @@ from rarecells.io.results.tables import MARKERS_SHOWN
 from rarecells.kernels.cells.graph import diffusion
 from rarecells.kernels.cells.graph.neighbours import nearest_neighbours, unit_rows
 from rarecells.kernels.cells.graph.trends import fit_trends
+from rarecells.kernels.false_discovery import benjamini_hochberg
 from rarecells.options.downstream import TrajectoryOptions
 
 logger = logging.getLogger(__name__)
@@ -125,7 +125,7 @@ def changing_genes(expression: Expression, pseudotime: NDArray[np.float64]) -> t
         return pd.DataFrame(columns=columns, dtype=float, index=tested), pd.DataFrame()
     trends = fit_trends(expression.log_normalised(tested), pseudotime)
     values = [expression.genes.index[tested], *trends.at_knots[[0, -1]].clip(0), trends.statistic, trends.p_value]
-    table = pd.DataFrame(dict(zip(columns, [*values, false_discovery_control(trends.p_value)], strict=True)), tested)
+    table = pd.DataFrame(dict(zip(columns, [*values, benjamini_hochberg(trends.p_value)], strict=True)), tested)
     order = np.argsort(-np.abs(trends.statistic), kind="stable")
     changed = order[table["q_value"].to_numpy()[order] <= MAX_Q_VALUE]
     shown = np.concatenate([changed[sign * trends.statistic[changed] > 0][:MARKERS_SHOWN] for sign in (1, -1)])

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import expit, ndtri
 
 from rarecells.arrays import Array, Integers, Mask
+from rarecells.comparing import ranking
 from rarecells.comparing.ranking import Q_VALUE
 from rarecells.flare.fit.shard import CHUNK
 from rarecells.flare.populations.labels import UNASSIGNED, Assignment
@@ -17,7 +18,6 @@ from rarecells.flare.populations.naming import Naming
 from rarecells.flare.populations.tree import share_of_continuum
 from rarecells.io.events import Sample
 from rarecells.kernels.cells.blocks import map_threads
-from rarecells.kernels.false_discovery import benjamini_hochberg
 from rarecells.kernels.populations.apartness import Halves, Vicinity
 
 NO_ARTEFACT = {"", "new", "one-sample"}
@@ -89,10 +89,9 @@ def stability(doubt: Array, p_values: Array) -> Array:
 
 def q_values(p_values: Array, is_rare: Mask) -> Array:
     """Benjamini–Hochberg. The rare populations are a family apart, or the common ones would make it lenient."""
-    adjusted = p_values.copy()
+    adjusted = np.empty_like(p_values)
     for family in (is_rare, ~is_rare):
-        tested = family & np.isfinite(p_values)
-        adjusted[tested] = benjamini_hochberg(p_values[tested])
+        adjusted[family] = ranking.q_values(p_values[family])
     return adjusted
 
 
